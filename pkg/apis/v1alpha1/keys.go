@@ -1,0 +1,72 @@
+package v1alpha1
+
+// Prefix begins every annotation that a user writes for Secret Courier.
+const Prefix = Group + "/"
+
+// Annotations on a source.
+const (
+	AnnotationClusters          = Prefix + "clusters"
+	AnnotationClusterSelector   = Prefix + "cluster-selector"
+	AnnotationClusterNamespaces = Prefix + "cluster-namespaces"
+	AnnotationNamespaces        = Prefix + "namespaces"
+	AnnotationNamespaceSelector = Prefix + "namespace-selector"
+	AnnotationCreateNamespace   = Prefix + "create-namespace"
+	AnnotationName              = Prefix + "name"
+	AnnotationKeys              = Prefix + "keys"
+	AnnotationWaitFor           = Prefix + "wait-for"
+	AnnotationPaused            = Prefix + "paused"
+	AnnotationOnConflict        = Prefix + "on-conflict"
+	AnnotationOnDelete          = Prefix + "on-delete"
+	AnnotationServiceAccounts   = Prefix + "service-accounts"
+	AnnotationPullSelector      = Prefix + "pull-selector"
+	AnnotationMountSelector     = Prefix + "mount-selector"
+	AnnotationMountContainers   = Prefix + "mount-containers"
+	AnnotationMountRoot         = Prefix + "mount-root"
+	AnnotationRestart           = Prefix + "restart"
+	AnnotationReplaceStuckPods  = Prefix + "replace-stuck-pods"
+)
+
+// AnnotationAllowFrom, on a registration or a hub Namespace, lists the
+// namespaces whose sources may deliver there.
+const AnnotationAllowFrom = Prefix + "allow-from"
+
+// LabelController marks the ConfigMap in which a controller describes itself.
+const LabelController = Prefix + "controller"
+
+// Nephio's annotations and their values.
+const (
+	NephioApp             = "nephio.org/app"
+	NephioClusterName     = "nephio.org/cluster-name"
+	NephioRemoteNamespace = "nephio.org/remote-namespace"
+
+	NephioAppSource = "tobeinstalledonremotecluster"
+	NephioAppCopy   = "bootstrap"
+)
+
+// StampPrefix begins every key that the controller writes on a target cluster.
+const StampPrefix = "copy." + Prefix
+
+// LabelManaged is "true" on every copy, so that copies alone can be watched.
+const LabelManaged = StampPrefix + "managed"
+
+// The annotations that make up a copy's stamp.
+const (
+	StampSource         = StampPrefix + "source"
+	StampRegistration   = StampPrefix + "registration"
+	StampOnDelete       = StampPrefix + "on-delete"
+	StampLabels         = StampPrefix + "labels"
+	StampAnnotations    = StampPrefix + "annotations"
+	StampRevision       = StampPrefix + "revision"
+	StampInstall        = StampPrefix + "install"
+	StampInstallCreated = StampPrefix + "install-created"
+	StampHeld           = StampPrefix + "held"
+	StampWired          = StampPrefix + "wired"
+)
+
+// Annotations on the objects that use a copy.
+const (
+	// StampWiring records what was added to a ServiceAccount or workload.
+	StampWiring = StampPrefix + "wiring"
+	// StampRestartedFor, on a pod template, changes in order to roll the workload.
+	StampRestartedFor = StampPrefix + "restarted-for"
+)

@@ -1,0 +1,33 @@
+package v1alpha1
+
+// Reason says in one word why a source or a target is in its state.
+type Reason string
+
+// Every reason but ReasonDelivered means "not ready".
+const (
+	ReasonDelivered          Reason = "Delivered"
+	ReasonPending            Reason = "Pending"
+	ReasonNoTargets          Reason = "NoTargets"
+	ReasonInvalid            Reason = "Invalid"
+	ReasonPaused             Reason = "Paused"
+	ReasonForbidden          Reason = "Forbidden"
+	ReasonClusterNotFound    Reason = "ClusterNotFound"
+	ReasonClusterAmbiguous   Reason = "ClusterAmbiguous"
+	ReasonClusterNotReady    Reason = "ClusterNotReady"
+	ReasonClusterPaused      Reason = "ClusterPaused"
+	ReasonClusterUnreachable Reason = "ClusterUnreachable"
+	ReasonInvalidCredentials Reason = "InvalidCredentials"
+	ReasonNamespaceNotFound  Reason = "NamespaceNotFound"
+	ReasonConflict           Reason = "Conflict"
+	ReasonRejected           Reason = "Rejected"
+)
+
+// Reasons lists every reason, those that need a person first and those that
+// pass by themselves last.
+func Reasons() []Reason {
+	return []Reason{
+		ReasonInvalid, ReasonForbidden, ReasonInvalidCredentials, ReasonConflict, ReasonRejected,
+		ReasonClusterAmbiguous, ReasonClusterNotFound, ReasonClusterUnreachable, ReasonNamespaceNotFound,
+		ReasonClusterNotReady, ReasonClusterPaused, ReasonPaused, ReasonNoTargets, ReasonPending, ReasonDelivered,
+	}
+}

@@ -1,0 +1,103 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// ConditionReady is true when a source has a target, and every target holds
+// the source's current content and the wiring that it asks for.
+const ConditionReady = "Ready"
+
+// MaxListed bounds each list in a status, whatever the size of the fleet.
+const MaxListed = 20
+
+// SecretDelivery reports where the Secret of the same namespace and name has
+// been delivered. The controller writes it and takes no orders from it.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Delivered",type=integer,JSONPath=`.status.readyTargets`
+// +kubebuilder:printcolumn:name="Targets",type=integer,JSONPath=`.status.targets`
+// +kubebuilder:printcolumn:name="Clusters",type=integer,JSONPath=`.status.clusters`
+// +kubebuilder:printcolumn:name="Since",type=date,JSONPath=`.status.conditions[?(@.type=="Ready")].lastTransitionTime`
+// +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+type SecretDelivery struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Status is the state of the delivery.
+	// +optional
+	Status SecretDeliveryStatus `json:"status"`
+}
+
+// SecretDeliveryStatus is the state of one version of a source.
+type SecretDeliveryStatus struct {
+	// SourceResourceVersion is the version of the Secret that this status is about.
+	SourceResourceVersion string `json:"sourceResourceVersion"`
+
+	// Conditions holds the Ready condition.
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions"`
+
+	// Targets counts the places that the source asks for. A cluster whose
+	// namespaces cannot be seen yet counts once for all that are selected.
+	Targets int `json:"targets"`
+	// ReadyTargets counts the targets that are up to date.
+	ReadyTargets int `json:"readyTargets"`
+	// Clusters counts the clusters that the source asks for.
+	Clusters int `json:"clusters"`
+	// ReadyClusters counts the clusters on which no target is waiting.
+	ReadyClusters int `json:"readyClusters"`
+
+	// Reasons counts the targets that are not ready, by reason.
+	// +optional
+	Reasons map[Reason]int `json:"reasons,omitempty"`
+
+	// NotReady lists targets that are not ready, the most urgent first.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=20
+	NotReady []TargetStatus `json:"notReady,omitempty"`
+
+	// ByCluster has a row per cluster, unless there are more than 20.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=20
+	ByCluster []ClusterStatus `json:"byCluster,omitempty"`
+}
+
+// TargetStatus explains one target that is not ready.
+type TargetStatus struct {
+	// Cluster is the registration as namespace/name, or the name that was not resolved.
+	Cluster string `json:"cluster"`
+	// Namespace is the target namespace, or * for those that a glob or selector would match.
+	Namespace string `json:"namespace"`
+	// Reason says why in one word.
+	Reason Reason `json:"reason"`
+	// Message names the cause and the fix.
+	Message string `json:"message"`
+	// Since is when the target began to wait for this reason.
+	Since metav1.Time `json:"since"`
+}
+
+// ClusterStatus sums up a source's targets on one cluster.
+type ClusterStatus struct {
+	// Cluster is the registration as namespace/name, or the name that was not resolved.
+	Cluster string `json:"cluster"`
+	// Targets counts the source's targets on this cluster.
+	Targets int `json:"targets"`
+	// ReadyTargets counts those that are up to date.
+	ReadyTargets int `json:"readyTargets"`
+	// Reason is the most urgent among the targets.
+	Reason Reason `json:"reason"`
+}
+
+// SecretDeliveryList is a list of SecretDelivery objects.
+//
+// +kubebuilder:object:root=true
+type SecretDeliveryList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []SecretDelivery `json:"items"`
+}
