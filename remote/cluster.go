@@ -1,0 +1,127 @@
+// Package remote describes the clusters that are registered on a hub.
+//
+// A Provider turns one kind of registration into Cluster values and never
+// connects to them. Package restconfig vets a Cluster's credentials, and package
+// conn connects with the result.
+package remote
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+)
+
+// ID names a cluster by its registration's hub namespace and its lower-case name.
+type ID struct {
+	Namespace string
+	Name      string
+}
+
+// InCluster is the hub itself. No registration may take its name.
+var InCluster = ID{Name: "in-cluster"}
+
+// ParseID is the inverse of String.
+func ParseID(text string) ID {
+	if namespace, name, found := strings.Cut(text, "/"); found {
+		return ID{Namespace: namespace, Name: name}
+	}
+	return ID{Name: text}
+}
+
+// String returns namespace/name, or the name alone if there is no namespace.
+func (id ID) String() string {
+	if id.Namespace == "" {
+		return id.Name
+	}
+	return id.Namespace + "/" + id.Name
+}
+
+// Cluster is what the hub knows about one cluster. It is immutable once a
+// Provider has returned it.
+type Cluster struct {
+	ID     ID
+	Labels map[string]string
+	// Registrations are the hub objects that make this cluster known, the one
+	// that supplies the credentials first. InCluster has none.
+	Registrations []Registration
+	Credentials   Credentials
+	// Lifecycle is nil for a kind of cluster that is ready whenever its API answers.
+	Lifecycle *Lifecycle
+	// Duplicated is set when registrations of equal rank claim this ID.
+	Duplicated bool
+}
+
+// Registration identifies a hub object, with the metadata that decides who may
+// deliver to its cluster.
+type Registration struct {
+	Resource    schema.GroupVersionResource
+	Kind        string
+	Namespace   string
+	Name        string
+	UID         types.UID
+	Generation  int64
+	Labels      map[string]string
+	Annotations map[string]string
+}
+
+// Lifecycle is the state of a cluster whose life is managed from the hub.
+type Lifecycle struct {
+	Initialized bool
+	Paused      bool
+	Deleting    bool
+	// Conditions are the types of the conditions that are true, sorted.
+	Conditions []string
+}
+
+// Credentials say how to reach a cluster. They are untrusted until vetted.
+type Credentials struct {
+	// Secret names the hub Secret that holds them, or will, in the cluster's namespace.
+	Secret string
+	// Version changes whenever the credentials may have.
+	Version string
+	// Load parses them, and its error quotes none of them. It is nil while the
+	// Secret is missing, and for InCluster.
+	Load func() (*clientcmdapi.Config, error)
+}
+
+// NewRegistration describes a hub object. It leaves out kubectl's last-applied
+// annotation, which on a Secret holds the data.
+func NewRegistration(resource schema.GroupVersionResource, kind string, object metav1.Object) Registration {
+	annotations := maps.Clone(object.GetAnnotations())
+	delete(annotations, "kubectl.kubernetes.io/last-applied-configuration")
+	return Registration{
+		Resource: resource, Kind: kind,
+		Namespace: object.GetNamespace(), Name: object.GetName(),
+		UID: object.GetUID(), Generation: object.GetGeneration(),
+		Labels: object.GetLabels(), Annotations: annotations,
+	}
+}
+
+// Equal reports whether both describe one object in the same state.
+func (r Registration) Equal(other Registration) bool {
+	return r.UID == other.UID && r.Generation == other.Generation && r.Resource == other.Resource &&
+		maps.Equal(r.Labels, other.Labels) && maps.Equal(r.Annotations, other.Annotations)
+}
+
+// Equal reports whether nothing that matters to a delivery differs.
+func (c *Cluster) Equal(other *Cluster) bool {
+	if c == other || c == nil || other == nil {
+		return c == other
+	}
+	return c.ID == other.ID && c.Duplicated == other.Duplicated &&
+		c.Credentials.Version == other.Credentials.Version && c.Lifecycle.equal(other.Lifecycle) &&
+		slices.EqualFunc(c.Registrations, other.Registrations, Registration.Equal)
+}
+
+func (l *Lifecycle) equal(other *Lifecycle) bool {
+	if l == nil || other == nil {
+		return l == other
+	}
+	return l.Initialized == other.Initialized && l.Paused == other.Paused && l.Deleting == other.Deleting &&
+		slices.Equal(l.Conditions, other.Conditions)
+}

@@ -1,0 +1,127 @@
+package conn
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	appsv1 "k8s.io/client-go/kubernetes/typed/apps/v1"
+	batchv1 "k8s.io/client-go/kubernetes/typed/batch/v1"
+	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/connrotation"
+	"k8s.io/client-go/util/flowcontrol"
+)
+
+// RequestTimeout is the deadline for one request. It outlasts the 10 s that an
+// admission webhook gets by default, so that the server can say which one hung.
+const RequestTimeout = 12 * time.Second
+
+// Options tune a Client.
+type Options struct {
+	// QPS limits the requests per second, with bursts of twice that. Zero means
+	// no limit. Admin credentials are exempt from the server's own limits.
+	QPS       float32
+	UserAgent string
+	// OnRequest, if set, is told of each request. The code is 0 if there was no answer.
+	OnRequest func(method string, code int)
+}
+
+// Client is a set of typed clients for one API server. It does no discovery.
+type Client struct {
+	Core     corev1.CoreV1Interface
+	Apps     appsv1.AppsV1Interface
+	Batch    batchv1.BatchV1Interface
+	Metadata metadata.Interface
+
+	config *rest.Config
+	http   *http.Client
+	dialer *connrotation.Dialer
+}
+
+// NewClient builds a client. It makes no request.
+func NewClient(base *rest.Config, options Options) (*Client, error) {
+	dialer := &net.Dialer{Timeout: RequestTimeout, KeepAlive: 30 * time.Second}
+	c := &Client{config: rest.CopyConfig(base), dialer: connrotation.NewDialer(dialer.DialContext)}
+	c.config.Dial = c.dialer.DialContext
+	c.config.UserAgent = options.UserAgent
+	c.config.ContentType = runtime.ContentTypeProtobuf
+	c.config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	c.config.Timeout = 0 // It would cut watches; requests have deadlines instead.
+	// A webhook's warning may quote the object.
+	c.config.WarningHandlerWithContext = rest.NoWarnings{}
+	c.config.QPS, c.config.RateLimiter = -1, nil
+	if options.QPS > 0 {
+		c.config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(options.QPS, max(1, int(2*options.QPS)))
+	}
+
+	transport, err := rest.TransportFor(c.config)
+	if err != nil {
+		return nil, fmt.Errorf("build transport: %w", err)
+	}
+	c.http = &http.Client{
+		Transport: &guardedTransport{next: transport, onRequest: options.OnRequest},
+		// A redirect would carry the credentials and the Secret to another host.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+	if c.Core, err = corev1.NewForConfigAndClient(c.config, c.http); err != nil {
+		return nil, err
+	}
+	if c.Apps, err = appsv1.NewForConfigAndClient(c.config, c.http); err != nil {
+		return nil, err
+	}
+	if c.Batch, err = batchv1.NewForConfigAndClient(c.config, c.http); err != nil {
+		return nil, err
+	}
+	if c.Metadata, err = metadata.NewForConfigAndClient(c.config, c.http); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Host is the server's address.
+func (c *Client) Host() string { return c.config.Host }
+
+// Custom returns a client for one version of a group of custom resources.
+func (c *Client) Custom(version schema.GroupVersion, addToScheme func(*runtime.Scheme) error) (rest.Interface, error) {
+	scheme := runtime.NewScheme()
+	if err := addToScheme(scheme); err != nil {
+		return nil, err
+	}
+	config := rest.CopyConfig(c.config)
+	config.GroupVersion, config.APIPath = &version, "/apis"
+	config.ContentType, config.AcceptContentTypes = runtime.ContentTypeJSON, runtime.ContentTypeJSON
+	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	return rest.RESTClientForConfigAndClient(config, c.http)
+}
+
+// Probe makes the cheapest request that shows the link to be alive and the
+// credentials to be accepted. A silent watch shows neither.
+func (c *Client) Probe(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
+	defer cancel()
+	err := c.Core.RESTClient().Get().AbsPath("/version").MaxRetries(0).Do(ctx).Error()
+	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsTooManyRequests(err) {
+		return nil // Somebody answered.
+	}
+	return err
+}
+
+// Disconnect cuts every connection, busy ones too. The next request dials anew.
+func (c *Client) Disconnect() { c.dialer.CloseAll() }
+
+// Call runs one request of a typed client under RequestTimeout.
+func Call[Argument, Options, Result any](ctx context.Context,
+	request func(context.Context, Argument, Options) (Result, error), argument Argument, options Options,
+) (Result, error) {
+	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
+	defer cancel()
+	return request(ctx, argument, options)
+}

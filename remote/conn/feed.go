@@ -1,0 +1,82 @@
+package conn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+)
+
+const (
+	pageSize = 250
+	// maxItems stops a server whose list has no last page.
+	maxItems = 1_000_000
+	maxPages = 20_000
+)
+
+// ErrEndlessList reports a list that went on past any plausible size.
+var ErrEndlessList = errors.New("the list does not end")
+
+// ListWatcher is the part of a typed client that a Feed needs.
+type ListWatcher[List runtime.Object] interface {
+	List(ctx context.Context, options metav1.ListOptions) (List, error)
+	Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error)
+}
+
+// Feed is a selection of one resource that can be listed and watched.
+type Feed struct {
+	selection metav1.ListOptions
+	list      func(context.Context, metav1.ListOptions) (runtime.Object, error)
+	watch     func(context.Context, metav1.ListOptions) (watch.Interface, error)
+}
+
+// NewFeed selects from a typed client by the selectors in selection.
+func NewFeed[List runtime.Object](client ListWatcher[List], selection metav1.ListOptions) Feed {
+	list := func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
+		defer cancel()
+		return client.List(ctx, options)
+	}
+	return Feed{selection: selection, list: list, watch: client.Watch}
+}
+
+// Each visits every object, holding one page at a time, and returns the list's
+// resourceVersion. Pages shrink until they fit the bound on answers.
+func Each[Object metav1.Object](ctx context.Context, feed Feed, visit func(Object)) (string, error) {
+	options := feed.selection
+	options.Limit = pageSize
+	for pages, items := 0, 0; pages < maxPages && items < maxItems; pages++ {
+		page, err := feed.list(ctx, options)
+		if errors.Is(err, ErrTooLarge) && options.Limit > 1 {
+			options.Limit = max(1, options.Limit/8)
+			continue
+		}
+		if err != nil {
+			return "", err
+		}
+		err = meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
+			object, ok := item.(Object)
+			if !ok {
+				return fmt.Errorf("unexpected %T in a list", item)
+			}
+			items++
+			visit(object)
+			return nil
+		})
+		if err != nil {
+			return "", err
+		}
+		position, err := meta.ListAccessor(page)
+		if err != nil {
+			return "", err
+		}
+		if options.Continue = position.GetContinue(); options.Continue == "" {
+			return position.GetResourceVersion(), nil
+		}
+	}
+	return "", ErrEndlessList
+}

@@ -1,0 +1,63 @@
+package conn
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"sync/atomic"
+)
+
+// maxAnswer bounds one response, or one event of a watch. An API server takes
+// no object over 3 MiB.
+const maxAnswer = 8 << 20
+
+// ErrTooLarge reports an answer that was cut off to protect memory.
+var ErrTooLarge = errors.New("the answer is larger than 8 MiB")
+
+// meter counts the bytes of the current answer. A watch supplies its own
+// through the context, and resets it at each event.
+type meter struct{ atomic.Int64 }
+
+type meterKey struct{}
+
+func withMeter(ctx context.Context) (context.Context, *meter) {
+	m := &meter{}
+	return context.WithValue(ctx, meterKey{}, m), m
+}
+
+type guardedTransport struct {
+	next      http.RoundTripper
+	onRequest func(method string, code int)
+}
+
+func (t *guardedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.next.RoundTrip(request)
+	code := 0
+	if err == nil {
+		code = response.StatusCode
+		m, ok := request.Context().Value(meterKey{}).(*meter)
+		if !ok {
+			m = &meter{}
+		}
+		response.Body = &meteredBody{ReadCloser: response.Body, meter: m}
+	}
+	if t.onRequest != nil {
+		t.onRequest(request.Method, code)
+	}
+	return response, err
+}
+
+type meteredBody struct {
+	io.ReadCloser
+	meter *meter
+}
+
+func (b *meteredBody) Read(p []byte) (int, error) {
+	if b.meter.Load() > maxAnswer {
+		return 0, ErrTooLarge
+	}
+	n, err := b.ReadCloser.Read(p)
+	b.meter.Add(int64(n))
+	return n, err
+}

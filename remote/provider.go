@@ -1,0 +1,81 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// ErrLoading means that an answer is on its way, and that its arrival will be announced.
+var ErrLoading = errors.New("still loading")
+
+// Provider describes the clusters of one kind of registration.
+type Provider interface {
+	// Uses reports, from metadata alone, whether Clusters may ask for this Secret.
+	Uses(secret metav1.Object) bool
+	// Clusters describes every cluster of this kind without blocking. An error
+	// means "unknown", never "none".
+	Clusters(secrets Secrets) ([]Cluster, error)
+}
+
+// Watcher is a Provider whose registrations are not Secrets, so that it has to
+// follow them itself.
+type Watcher interface {
+	Provider
+	// Watch runs until ctx ends, and calls changed whenever Clusters may have a new answer.
+	Watch(ctx context.Context, changed func())
+}
+
+// Secrets gives providers the hub Secrets that they use. The results are shared
+// and must not be changed.
+type Secrets interface {
+	// Get returns nil and no error if there is no such Secret.
+	Get(namespace, name string) (*corev1.Secret, error)
+	// Matching returns the Secrets whose metadata passes the test.
+	Matching(test func(metav1.Object) bool) ([]*corev1.Secret, error)
+}
+
+// FromSecret describes a cluster whose registration is a Secret with
+// credentials. The caller supplies Credentials.Load.
+func FromSecret(name string, secret *corev1.Secret) Cluster {
+	return Cluster{
+		ID:            ID{Namespace: secret.Namespace, Name: strings.ToLower(strings.TrimSpace(name))},
+		Labels:        secret.Labels,
+		Registrations: []Registration{NewRegistration(corev1.SchemeGroupVersion.WithResource("secrets"), "Secret", secret)},
+		Credentials:   Credentials{Secret: secret.Name, Version: secret.ResourceVersion},
+	}
+}
+
+// Merge combines the answers of providers, given in order of precedence. The
+// first registration of an ID supplies the credentials. If a later one has a
+// Lifecycle, it still lends that, its labels and its grants.
+func Merge(ranked ...[]Cluster) map[ID]*Cluster {
+	merged := map[ID]*Cluster{}
+	ranks := map[ID]int{}
+	for rank, clusters := range ranked {
+		for _, cluster := range clusters {
+			first, taken := merged[cluster.ID]
+			switch {
+			case cluster.ID.Name == InCluster.Name && cluster.ID != InCluster:
+				// The name is reserved.
+			case !taken:
+				merged[cluster.ID], ranks[cluster.ID] = &cluster, rank
+			case ranks[cluster.ID] == rank:
+				first.Duplicated = true
+				first.Registrations = slices.Concat(first.Registrations, cluster.Registrations)
+			case cluster.Lifecycle != nil && first.Lifecycle == nil:
+				labels := map[string]string{}
+				maps.Copy(labels, first.Labels)
+				maps.Copy(labels, cluster.Labels)
+				first.Labels, first.Lifecycle = labels, cluster.Lifecycle
+				first.Registrations = slices.Concat(first.Registrations, cluster.Registrations)
+			}
+		}
+	}
+	return merged
+}

@@ -1,0 +1,115 @@
+// Package argocd describes the clusters that Argo CD's cluster Secrets register.
+package argocd
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"net/url"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/secret-courier/secret-courier/remote"
+)
+
+// Provider implements remote.Provider.
+type Provider struct{}
+
+// Uses implements remote.Provider.
+func (Provider) Uses(secret metav1.Object) bool {
+	return secret.GetLabels()["argocd.argoproj.io/secret-type"] == "cluster"
+}
+
+// Clusters implements remote.Provider. Argo CD's entry for its own cluster is
+// left out: it has no credentials, and the hub has rules of its own.
+func (p Provider) Clusters(secrets remote.Secrets) ([]remote.Cluster, error) {
+	registrations, err := secrets.Matching(p.Uses)
+	if err != nil {
+		return nil, err
+	}
+	var clusters []remote.Cluster
+	for _, secret := range registrations {
+		server := strings.TrimSpace(string(secret.Data["server"]))
+		if address, err := url.Parse(server); err == nil && strings.EqualFold(address.Hostname(), "kubernetes.default.svc") {
+			continue
+		}
+		cluster := remote.FromSecret(cmp.Or(string(bytes.TrimSpace(secret.Data["name"])), secret.Name), secret)
+		cluster.Credentials.Load = func() (*clientcmdapi.Config, error) { return Kubeconfig(server, secret.Data["config"]) }
+		clusters = append(clusters, cluster)
+	}
+	return clusters, nil
+}
+
+type clusterConfig struct {
+	Username           string `json:"username"`
+	Password           string `json:"password"`
+	BearerToken        string `json:"bearerToken"`
+	ProxyURL           string `json:"proxyUrl"`
+	DisableCompression bool   `json:"disableCompression"`
+	TLS                struct {
+		Insecure   bool   `json:"insecure"`
+		ServerName string `json:"serverName"`
+		CAData     []byte `json:"caData"`
+		CertData   []byte `json:"certData"`
+		KeyData    []byte `json:"keyData"`
+	} `json:"tlsClientConfig"`
+	AWS *struct {
+		ClusterName string `json:"clusterName"`
+		RoleARN     string `json:"roleARN"`
+		Profile     string `json:"profile"`
+	} `json:"awsAuthConfig"`
+	Exec *struct {
+		Command    string            `json:"command"`
+		Args       []string          `json:"args"`
+		Env        map[string]string `json:"env"`
+		APIVersion string            `json:"apiVersion"`
+	} `json:"execProviderConfig"`
+}
+
+// Kubeconfig translates the keys server and config of a cluster Secret, so that
+// they are vetted like any other credentials.
+func Kubeconfig(server string, configJSON []byte) (*clientcmdapi.Config, error) {
+	var config clusterConfig
+	if json.Unmarshal(bytes.TrimPrefix(configJSON, []byte("\ufeff")), &config) != nil {
+		return nil, errors.New("its key config is not Argo CD's JSON cluster configuration; correct it")
+	}
+	const name = "argocd"
+	return &clientcmdapi.Config{
+		CurrentContext: name,
+		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
+		Clusters: map[string]*clientcmdapi.Cluster{name: {
+			Server: server, ProxyURL: config.ProxyURL, DisableCompression: config.DisableCompression,
+			InsecureSkipTLSVerify: config.TLS.Insecure, TLSServerName: config.TLS.ServerName,
+			CertificateAuthorityData: config.TLS.CAData,
+		}},
+		AuthInfos: map[string]*clientcmdapi.AuthInfo{name: {
+			Username: config.Username, Password: config.Password, Token: config.BearerToken,
+			ClientCertificateData: config.TLS.CertData, ClientKeyData: config.TLS.KeyData,
+			Exec: config.plugin(),
+		}},
+	}, nil
+}
+
+func (c *clusterConfig) plugin() *clientcmdapi.ExecConfig {
+	switch {
+	case c.AWS != nil:
+		args := []string{"aws", "--cluster-name", c.AWS.ClusterName}
+		if c.AWS.RoleARN != "" {
+			args = append(args, "--role-arn", c.AWS.RoleARN)
+		}
+		if c.AWS.Profile != "" {
+			args = append(args, "--profile", c.AWS.Profile)
+		}
+		return &clientcmdapi.ExecConfig{APIVersion: "client.authentication.k8s.io/v1beta1", Command: "argocd-k8s-auth", Args: args}
+	case c.Exec != nil:
+		plugin := &clientcmdapi.ExecConfig{APIVersion: c.Exec.APIVersion, Command: c.Exec.Command, Args: c.Exec.Args}
+		for name, value := range c.Exec.Env {
+			plugin.Env = append(plugin.Env, clientcmdapi.ExecEnvVar{Name: name, Value: value})
+		}
+		return plugin
+	}
+	return nil
+}

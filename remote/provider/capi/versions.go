@@ -1,0 +1,87 @@
+package capi
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/gentype"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/cluster-api/api/core/v1beta1" //nolint:staticcheck // Deprecated, but all that older hubs serve.
+	"sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/secret-courier/secret-courier/remote"
+	"github.com/secret-courier/secret-courier/remote/conn"
+)
+
+const resource = "clusters"
+
+func feeds(hub *conn.Client, namespace string) ([]conn.Feed, error) {
+	current, err := hub.Custom(v1beta2.GroupVersion, v1beta2.AddToScheme)
+	if err != nil {
+		return nil, err
+	}
+	old, err := hub.Custom(v1beta1.GroupVersion, v1beta1.AddToScheme)
+	if err != nil {
+		return nil, err
+	}
+	return []conn.Feed{
+		conn.NewFeed(gentype.NewClientWithList(resource, current, metav1.ParameterCodec, namespace,
+			func() *v1beta2.Cluster { return &v1beta2.Cluster{} },
+			func() *v1beta2.ClusterList { return &v1beta2.ClusterList{} }), metav1.ListOptions{}),
+		conn.NewFeed(gentype.NewClientWithList(resource, old, metav1.ParameterCodec, namespace,
+			func() *v1beta1.Cluster { return &v1beta1.Cluster{} },
+			func() *v1beta1.ClusterList { return &v1beta1.ClusterList{} }), metav1.ListOptions{}),
+	}, nil
+}
+
+// describe reduces a Cluster of either version to what a delivery depends on,
+// so that the churn in its status wakes nobody.
+func describe(object metav1.Object) (*remote.Cluster, bool) {
+	var life remote.Lifecycle
+	var version schema.GroupVersion
+	switch cluster := object.(type) {
+	case *v1beta2.Cluster:
+		version = v1beta2.GroupVersion
+		life.Paused = ptr.Deref(cluster.Spec.Paused, false)
+		life.Initialized = ptr.Deref(cluster.Status.Initialization.ControlPlaneInitialized, false)
+		life.Conditions = trueConditions(cluster.Status.Conditions)
+	case *v1beta1.Cluster:
+		version = v1beta1.GroupVersion
+		life.Paused = cluster.Spec.Paused
+		life.Initialized = cluster.Status.ControlPlaneReady
+		life.Conditions = trueConditions(cluster.GetV1Beta2Conditions())
+		for _, condition := range cluster.Status.Conditions {
+			if condition.Status == corev1.ConditionTrue {
+				life.Conditions = append(life.Conditions, string(condition.Type))
+			}
+		}
+	default:
+		return nil, false
+	}
+	slices.Sort(life.Conditions)
+	for _, sufficient := range []string{v1beta2.ClusterControlPlaneInitializedCondition, v1beta2.ReadyCondition, v1beta2.AvailableCondition} {
+		life.Initialized = life.Initialized || slices.Contains(life.Conditions, sufficient)
+	}
+	if _, paused := object.GetAnnotations()[v1beta2.PausedAnnotation]; paused {
+		life.Paused = true
+	}
+	life.Deleting = object.GetDeletionTimestamp() != nil
+	return &remote.Cluster{
+		ID:            remote.ID{Namespace: object.GetNamespace(), Name: object.GetName()},
+		Labels:        object.GetLabels(),
+		Registrations: []remote.Registration{remote.NewRegistration(version.WithResource(resource), v1beta2.ClusterKind, object)},
+		Lifecycle:     &life,
+	}, true
+}
+
+func trueConditions(conditions []metav1.Condition) []string {
+	var names []string
+	for _, condition := range conditions {
+		if condition.Status == metav1.ConditionTrue {
+			names = append(names, condition.Type)
+		}
+	}
+	return names
+}

@@ -1,0 +1,166 @@
+// Package restconfig turns untrusted credentials into a client configuration.
+//
+// client-go reads the files that a kubeconfig names while it builds a
+// configuration, so filtering the result is too late. This package only parses,
+// and then copies the allowed fields one by one. Its errors never quote their
+// input, because a parser's message may contain a token.
+package restconfig
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+)
+
+// Policy lifts refusals. The zero value is the safe one.
+type Policy struct {
+	AllowExec        bool
+	AllowInsecureTLS bool
+}
+
+// The refusals that a Policy can lift.
+var (
+	ErrExec = errors.New("it would run a program (an exec or AWS plugin); use a token or a client certificate, " +
+		"or register the cluster in a trusted namespace and pass --allow-kubeconfig-exec")
+	ErrInsecureTLS = errors.New("it skips TLS verification; add the cluster's CA certificate, or pass --allow-insecure-tls")
+)
+
+// Parse reads a kubeconfig without acting on anything in it.
+func Parse(kubeconfig []byte) (*clientcmdapi.Config, error) {
+	config, err := clientcmd.Load(kubeconfig)
+	if err != nil {
+		return nil, errors.New("it is not a kubeconfig; store the file's YAML or JSON as it is, not base64-encoded a second time")
+	}
+	return config, nil
+}
+
+// Build vets the current context of a kubeconfig, or its only one, and returns
+// its client configuration. It reads no file and runs no program.
+func Build(kubeconfig *clientcmdapi.Config, policy Policy) (*rest.Config, error) {
+	cluster, user, err := currentContext(kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	if err := vet(cluster, user, policy); err != nil {
+		return nil, err
+	}
+	config := &rest.Config{
+		BearerToken:        strings.TrimSpace(user.Token),
+		Username:           user.Username,
+		Password:           user.Password,
+		DisableCompression: cluster.DisableCompression,
+		// Dropping impersonation would widen the rights that the author chose.
+		Impersonate: rest.ImpersonationConfig{
+			UserName: user.Impersonate, UID: user.ImpersonateUID,
+			Groups: user.ImpersonateGroups, Extra: user.ImpersonateUserExtra,
+		},
+		TLSClientConfig: rest.TLSClientConfig{
+			Insecure: cluster.InsecureSkipTLSVerify, ServerName: cluster.TLSServerName,
+			CertData: user.ClientCertificateData, KeyData: user.ClientKeyData,
+		},
+	}
+	if !config.Insecure {
+		config.CAData = cluster.CertificateAuthorityData
+	}
+	if user.Exec != nil {
+		config.ExecProvider = user.Exec.DeepCopy()
+		config.ExecProvider.InteractiveMode = clientcmdapi.NeverExecInteractiveMode
+	}
+	if config.Host, err = serverURL(cluster.Server); err != nil {
+		return nil, err
+	}
+	if cluster.ProxyURL != "" {
+		proxy, err := url.Parse(strings.TrimSpace(cluster.ProxyURL))
+		if err != nil || !slices.Contains([]string{"http", "https", "socks5"}, proxy.Scheme) {
+			return nil, errors.New("its proxy is not an http, https or socks5 URL; correct it")
+		}
+		config.Proxy = http.ProxyURL(proxy)
+	}
+	if err := checkMaterial(config); err != nil {
+		return nil, err
+	}
+	return config, nil
+}
+
+func currentContext(config *clientcmdapi.Config) (*clientcmdapi.Cluster, *clientcmdapi.AuthInfo, error) {
+	current := config.Contexts[config.CurrentContext]
+	if config.CurrentContext == "" && len(config.Contexts) == 1 {
+		for _, only := range config.Contexts {
+			current = only
+		}
+	}
+	if current == nil {
+		return nil, nil, errors.New("it has no current context; store the output of kubectl config view --minify --flatten")
+	}
+	cluster, user := config.Clusters[current.Cluster], config.AuthInfos[current.AuthInfo]
+	if cluster == nil || user == nil {
+		return nil, nil, errors.New("its context names a cluster or a user that it does not define; add them")
+	}
+	return cluster, user, nil
+}
+
+func vet(cluster *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo, policy Policy) error {
+	for _, file := range []struct{ field, path, inline string }{
+		{"tokenFile", user.TokenFile, "token"},
+		{"certificate-authority", cluster.CertificateAuthority, "certificate-authority-data"},
+		{"client-certificate", user.ClientCertificate, "client-certificate-data"},
+		{"client-key", user.ClientKey, "client-key-data"},
+	} {
+		if file.path != "" {
+			return fmt.Errorf("it would read a local file (%s); put the content in %s instead", file.field, file.inline)
+		}
+	}
+	switch {
+	case user.AuthProvider != nil:
+		return errors.New("it would run an auth-provider plugin; use a token or a client certificate")
+	case user.Exec != nil && !policy.AllowExec:
+		return ErrExec
+	case cluster.InsecureSkipTLSVerify && !policy.AllowInsecureTLS:
+		return ErrInsecureTLS
+	}
+	return nil
+}
+
+func serverURL(server string) (string, error) {
+	server = strings.TrimSpace(server)
+	if !strings.Contains(server, "://") {
+		server = "https://" + server
+	}
+	parsed, err := url.Parse(server)
+	switch {
+	case err != nil || parsed.Hostname() == "" || parsed.User != nil || parsed.RawQuery != "" || parsed.Fragment != "":
+		return "", errors.New("its server is not a URL of the form https://host:port; correct it")
+	case parsed.Scheme != "https":
+		return "", errors.New("its server does not use https, so Secrets would travel unencrypted; use an https:// address")
+	}
+	return parsed.String(), nil
+}
+
+// checkMaterial finds what client-go would otherwise report later, in words that may quote it.
+func checkMaterial(config *rest.Config) error {
+	if !httpguts.ValidHeaderFieldValue(config.BearerToken) {
+		return errors.New("its token contains a line break or a control character; paste it again as one line")
+	}
+	if config.BearerToken != "" && config.Username != "" {
+		return errors.New("it has both a token and a user name; remove one")
+	}
+	if len(config.CAData) > 0 && !x509.NewCertPool().AppendCertsFromPEM(config.CAData) {
+		return errors.New("its CA data holds no PEM certificate; encode the cluster's ca.crt in base64, once")
+	}
+	if len(config.CertData)+len(config.KeyData) > 0 {
+		if _, err := tls.X509KeyPair(config.CertData, config.KeyData); err != nil {
+			return errors.New("its client certificate and key are not a matching PEM pair; issue them again")
+		}
+	}
+	return nil
+}
