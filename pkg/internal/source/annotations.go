@@ -1,0 +1,201 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+)
+
+// readers has an entry for every annotation under our prefix.
+var readers = map[string]func(spec *Spec, value string) error{
+	api.AnnotationAllowFrom: func(*Spec, string) error { return nil }, // It belongs to a registration.
+
+	api.AnnotationClusters:          func(s *Spec, v string) (err error) { s.Clusters, err = parseClusters(v); return },
+	api.AnnotationClusterSelector:   func(s *Spec, v string) (err error) { s.ClusterSelector, err = parseSelector(v); return },
+	api.AnnotationClusterNamespaces: func(s *Spec, v string) (err error) { s.ClusterNamespaces, err = ParseNamespaces(v); return },
+	api.AnnotationNamespaces:        func(s *Spec, v string) (err error) { s.Namespaces, err = ParseNamespaces(v); return },
+	api.AnnotationNamespaceSelector: func(s *Spec, v string) (err error) { s.NamespaceSelector, err = parseSelector(v); return },
+	api.AnnotationCreateNamespace:   func(s *Spec, v string) (err error) { s.CreateNamespace, err = parseBool(v); return },
+	api.AnnotationName:              func(s *Spec, v string) (err error) { s.CopyName, err = parseCopyName(v); return },
+	api.AnnotationKeys:              func(s *Spec, v string) (err error) { s.Keys, err = parseKeys(v); return },
+	api.AnnotationWaitFor:           func(s *Spec, v string) (err error) { s.WaitFor, err = parseCondition(v); return },
+	api.AnnotationPaused:            func(s *Spec, v string) (err error) { s.Paused, err = parseBool(v); return },
+	api.AnnotationOnConflict:        func(s *Spec, v string) (err error) { s.Adopt, err = parseChoice(v, "adopt", "fail"); return },
+	api.AnnotationOnDelete:          func(s *Spec, v string) (err error) { s.OnDelete, err = parseOnDelete(v); return },
+
+	api.AnnotationServiceAccounts: func(s *Spec, v string) (err error) {
+		s.Wiring.ServiceAccounts, err = parseGlobs(v, "ServiceAccount", validation.IsDNS1123Subdomain)
+		return
+	},
+	api.AnnotationMountContainers: func(s *Spec, v string) (err error) {
+		s.Wiring.MountContainers, err = parseGlobs(v, "container", validation.IsDNS1123Label)
+		return
+	},
+	api.AnnotationPullSelector:     func(s *Spec, v string) (err error) { s.Wiring.PullSelector, err = parseSelector(v); return },
+	api.AnnotationMountSelector:    func(s *Spec, v string) (err error) { s.Wiring.MountSelector, err = parseSelector(v); return },
+	api.AnnotationMountRoot:        func(s *Spec, v string) (err error) { s.Wiring.MountRoot, err = parseDirectory(v); return },
+	api.AnnotationRestart:          func(s *Spec, v string) (err error) { s.Wiring.Restart, err = parseBool(v); return },
+	api.AnnotationReplaceStuckPods: func(s *Spec, v string) (err error) { s.Wiring.ReplaceStuckPods, err = parseBool(v); return },
+}
+
+var (
+	// Label values and Argo CD's names allow more than an object's name does.
+	clusterName   = regexp.MustCompile(`^([a-z0-9][-a-z0-9]{0,62}/)?[a-z0-9][-a-z0-9._@:]{0,252}$`)
+	conditionType = regexp.MustCompile(`^[A-Za-z0-9][-A-Za-z0-9_./]{0,315}$`)
+)
+
+func parseSpec(secret *corev1.Secret) (Spec, error) {
+	spec := Spec{CopyName: secret.Name, Wiring: Wiring{MountRoot: DefaultMountRoot, MountContainers: Globs{Patterns: []string{"*"}}}}
+	for _, key := range slices.Sorted(maps.Keys(secret.Annotations)) {
+		if read, known := readers[key]; known {
+			if err := read(&spec, secret.Annotations[key]); err != nil {
+				return Spec{}, &InvalidError{Key: key, Problem: err.Error()}
+			}
+		} else if meant := misspelling(key, secret.Annotations); meant != "" {
+			return Spec{}, &InvalidError{Key: Quote(key), Problem: "is not a known annotation; did you mean " + meant + "?"}
+		}
+	}
+	if err := spec.addNephio(secret.Annotations); err != nil {
+		return Spec{}, err
+	}
+	if spec.Namespaces.Empty() && spec.NamespaceSelector == nil {
+		spec.Namespaces.Names = []string{secret.Namespace}
+	}
+	if spec.OnDelete == "" {
+		spec.OnDelete = Delete
+		if spec.Nephio {
+			spec.OnDelete = Keep
+		}
+	}
+	return spec, spec.checkCombination(secret.Annotations)
+}
+
+// misspelling returns the annotation that an unknown key was meant to be, if any.
+func misspelling(key string, annotations map[string]string) string {
+	if meantForUs(key) {
+		meant, _ := nearest(key, slices.Sorted(maps.Keys(readers)))
+		return meant
+	}
+	meant, distance := nearest(key, []string{api.NephioApp, api.NephioClusterName, api.NephioRemoteNamespace})
+	if _, present := annotations[meant]; present || distance > typoDistance {
+		return ""
+	}
+	return meant
+}
+
+func (s *Spec) addNephio(annotations map[string]string) error {
+	if s.Nephio = optsInByNephio(annotations); s.Nephio {
+		names, err := parseClusters(annotations[api.NephioClusterName])
+		if err != nil {
+			return &InvalidError{Key: api.NephioClusterName, Problem: err.Error()}
+		}
+		names = slices.DeleteFunc(names, func(name string) bool { return name == "mgmt" })
+		s.Clusters = split(strings.Join(slices.Concat(s.Clusters, names), ","))
+	}
+	if namespace := strings.ToLower(trim(annotations[api.NephioRemoteNamespace])); namespace != "" {
+		if len(validation.IsDNS1123Label(namespace)) > 0 {
+			return &InvalidError{Key: api.NephioRemoteNamespace,
+				Problem: Quote(namespace) + " is not one namespace's name; for several, use " + api.AnnotationNamespaces}
+		}
+		if at, found := slices.BinarySearch(s.Namespaces.Names, namespace); !found {
+			s.Namespaces.Names = slices.Insert(s.Namespaces.Names, at, namespace)
+		}
+	}
+	return nil
+}
+
+func (s *Spec) checkCombination(annotations map[string]string) error {
+	if !s.Nephio && len(s.Clusters) == 0 && s.ClusterSelector == nil {
+		return &InvalidError{Key: api.AnnotationClusters, Problem: "is missing, so the other options name no cluster; add it or " +
+			api.AnnotationClusterSelector + ", or remove every " + api.Prefix + " annotation to opt out"}
+	}
+	for _, key := range []string{api.AnnotationMountContainers, api.AnnotationMountRoot} {
+		if _, given := annotations[key]; given && s.Wiring.MountSelector == nil {
+			return &InvalidError{Key: key, Problem: "has no effect alone; add " + api.AnnotationMountSelector}
+		}
+	}
+	if s.Wiring.ReplaceStuckPods && !s.Wiring.Pulls() {
+		return &InvalidError{Key: api.AnnotationReplaceStuckPods,
+			Problem: "has no effect alone; add " + api.AnnotationServiceAccounts + " or " + api.AnnotationPullSelector}
+	}
+	return nil
+}
+
+func parseClusters(list string) ([]string, error) {
+	names, err := parseList(strings.ToLower(list))
+	for _, name := range names {
+		switch {
+		case strings.ContainsAny(name, "*?["):
+			return nil, fmt.Errorf("%s is a glob, but clusters are named exactly; use %s", Quote(name), api.AnnotationClusterSelector)
+		case !clusterName.MatchString(name):
+			return nil, fmt.Errorf("%s is not a cluster; write name, namespace/name or in-cluster", Quote(name))
+		}
+	}
+	return names, err
+}
+
+func parseKeys(list string) ([]KeyRule, error) {
+	entries, err := parseList(list)
+	var rules []KeyRule
+	origins := map[string]string{}
+	for _, entry := range entries {
+		from, to, renamed := strings.Cut(entry, "=")
+		if !renamed {
+			to = from
+		}
+		if len(validation.IsConfigMapKey(from))+len(validation.IsConfigMapKey(to)) > 0 {
+			return nil, fmt.Errorf("%s is not key or key=newKey; a key has only letters, digits, '-', '_' and '.'", Quote(entry))
+		}
+		if other, taken := origins[to]; !taken {
+			origins[to] = from
+			rules = append(rules, KeyRule{From: from, To: to})
+		} else if other != from {
+			return nil, fmt.Errorf("%s and %s would both become %s; rename one", Quote(other), Quote(from), Quote(to))
+		}
+	}
+	return rules, err
+}
+
+func parseBool(text string) (bool, error) { return parseChoice(text, "true", "false") }
+
+func parseOnDelete(text string) (OnDelete, error) {
+	if remove, err := parseChoice(text, string(Delete), string(Keep)); err != nil || !remove {
+		return Keep, err
+	}
+	return Delete, nil
+}
+
+func parseCopyName(text string) (string, error) {
+	name := trim(text)
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return "", fmt.Errorf("%s is not a Secret's name; use up to 253 lower-case letters, digits, dashes and dots", Quote(text))
+	}
+	return name, nil
+}
+
+func parseCondition(text string) (string, error) {
+	condition := trim(text)
+	if !conditionType.MatchString(condition) {
+		return "", fmt.Errorf("%s is not one condition of a Cluster; write a type such as Available", Quote(text))
+	}
+	return condition, nil
+}
+
+func parseDirectory(text string) (string, error) {
+	directory := trim(text)
+	if !path.IsAbs(directory) || len(directory) > 1024 || slices.Contains(strings.Split(directory, "/"), "..") ||
+		strings.ContainsFunc(directory, func(r rune) bool { return r == ':' || !unicode.IsPrint(r) }) {
+		return "", errors.New(Quote(text) + " is not an absolute directory; write one such as " + DefaultMountRoot)
+	}
+	return path.Clean(directory), nil
+}

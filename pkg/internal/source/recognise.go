@@ -1,0 +1,76 @@
+package source
+
+import (
+	"strings"
+	"time"
+
+	"github.com/agnivade/levenshtein"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+)
+
+// typoDistance is the number of edits within which a key counts as a misspelling.
+const typoDistance = 2
+
+// IsSource reports, from metadata alone, whether a Secret asks to be delivered,
+// validly or not.
+func IsSource(secret metav1.Object) bool {
+	if IsCopy(secret) {
+		return false
+	}
+	for key := range secret.GetAnnotations() {
+		if key != api.AnnotationAllowFrom && meantForUs(key) {
+			return true
+		}
+	}
+	return optsInByNephio(secret.GetAnnotations())
+}
+
+// IsCopy reports whether any install has stamped this Secret.
+func IsCopy(secret metav1.Object) bool {
+	annotations := secret.GetAnnotations()
+	return annotations[api.StampSource] != "" && annotations[api.StampInstall] != ""
+}
+
+// IsMoving reports whether clusterctl is about to delete this Secret because it
+// has re-created it on another hub. It wipes the other annotations first.
+func IsMoving(secret metav1.Object) bool {
+	_, moving := secret.GetAnnotations()["clusterctl.cluster.x-k8s.io/delete-for-move"]
+	return moving
+}
+
+// Failed describes a source whose wishes are unknown because of err.
+func Failed(secret metav1.Object, seen time.Time, err error) *Source {
+	return &Source{
+		Name: types.NamespacedName{Namespace: secret.GetNamespace(), Name: secret.GetName()},
+		UID:  secret.GetUID(), ResourceVersion: secret.GetResourceVersion(),
+		Created: secret.GetCreationTimestamp().Time, Seen: seen, Err: err,
+	}
+}
+
+// meantForUs also accepts a misspelt prefix. Were it ignored, a typo in the only
+// annotation would read as an opt-out and delete every copy.
+func meantForUs(key string) bool {
+	domain, _, prefixed := strings.Cut(strings.ToLower(key), "/")
+	if !prefixed || len(domain) > len(api.Group)+typoDistance || len(domain) < len("secret-courier") {
+		return false
+	}
+	return domain == "secret-courier" || levenshtein.ComputeDistance(domain, api.Group) <= typoDistance
+}
+
+func optsInByNephio(annotations map[string]string) bool {
+	return strings.EqualFold(trim(annotations[api.NephioApp]), api.NephioAppSource) &&
+		strings.TrimFunc(annotations[api.NephioClusterName], isSeparator) != ""
+}
+
+// nearest returns the candidate that is fewest edits from key, and how many.
+func nearest(key string, candidates []string) (best string, distance int) {
+	for _, candidate := range candidates {
+		if d := levenshtein.ComputeDistance(strings.ToLower(key), candidate); best == "" || d < distance {
+			best, distance = candidate, d
+		}
+	}
+	return best, distance
+}

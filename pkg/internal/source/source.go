@@ -1,0 +1,124 @@
+// Package source reads what a Secret on the hub asks for. It is pure: it uses no
+// client and no clock, and no message of its contains the Secret's data.
+package source
+
+import (
+	"errors"
+	"path"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Source is one version of a Secret that asks to be delivered. It is immutable,
+// so pointers to Sources are equal exactly when nothing has changed.
+type Source struct {
+	Name            types.NamespacedName
+	UID             types.UID
+	ResourceVersion string
+	Created         time.Time
+	// Seen is when the controller learnt of this version.
+	Seen time.Time
+
+	// Err is an *InvalidError, or the reason why the Secret could not be read.
+	// If it is set, Spec and Content are empty and the source's copies are held.
+	Err     error
+	Spec    Spec
+	Content Content
+}
+
+// Spec is what a source's annotations say, with the defaults filled in.
+type Spec struct {
+	// Nephio is set if the source opts in by Nephio's annotations.
+	Nephio bool
+
+	// Clusters holds bare names, namespace/name pairs and in-cluster.
+	Clusters []string
+	// ClusterSelector, like every selector here, is nil if it was not given.
+	ClusterSelector labels.Selector
+	// ClusterNamespaces is empty if it was not given: its default is a matter of policy.
+	ClusterNamespaces Globs
+
+	Namespaces        Globs
+	NamespaceSelector labels.Selector
+	CreateNamespace   bool
+
+	CopyName string
+	Keys     []KeyRule
+
+	WaitFor  string
+	Paused   bool
+	Adopt    bool
+	OnDelete OnDelete
+
+	Wiring Wiring
+}
+
+// KeyRule copies the source's key From to the copy's key To.
+type KeyRule struct{ From, To string }
+
+// OnDelete is what happens to a copy that is no longer wanted.
+type OnDelete string
+
+// The values of OnDelete, as they are typed and stamped.
+const (
+	Delete OnDelete = "delete"
+	Keep   OnDelete = "keep"
+)
+
+// Wiring says what should use the copy.
+type Wiring struct {
+	ServiceAccounts  Globs
+	PullSelector     labels.Selector
+	MountSelector    labels.Selector
+	MountContainers  Globs
+	MountRoot        string
+	Restart          bool
+	ReplaceStuckPods bool
+}
+
+// DefaultMountRoot is the directory under which copies are mounted.
+const DefaultMountRoot = "/var/run/secrets/secret-courier.io"
+
+// Pulls reports whether the copy is to serve as a pull secret.
+func (w *Wiring) Pulls() bool { return !w.ServiceAccounts.Empty() || w.PullSelector != nil }
+
+// MountPath is where the named copy is mounted.
+func (w *Wiring) MountPath(copyName string) string { return path.Join(w.MountRoot, copyName) }
+
+// SelectsNamespaces reports whether the target namespaces depend on which ones exist.
+func (s *Spec) SelectsNamespaces() bool {
+	return s.NamespaceSelector != nil || len(s.Namespaces.Patterns) > 0
+}
+
+// Active reports whether anything may be written or deleted for this source.
+func (s *Source) Active() bool { return s.Err == nil && !s.Spec.Paused }
+
+// ErrUnfetched is the Err of a source of which only the metadata has arrived.
+var ErrUnfetched = errors.New("not fetched yet")
+
+// InvalidError says what is wrong with a source and how to put it right.
+type InvalidError struct {
+	// Key is the annotation, or the field of the Secret, that is at fault.
+	Key     string
+	Problem string
+}
+
+func (e *InvalidError) Error() string { return e.Key + ": " + e.Problem }
+
+// Parse reads a Secret for which IsSource is true.
+func Parse(secret *corev1.Secret, seen time.Time) *Source {
+	spec, err := parseSpec(secret)
+	if err != nil {
+		return Failed(&secret.ObjectMeta, seen, err)
+	}
+	content, err := newContent(secret, &spec)
+	if err != nil {
+		return Failed(&secret.ObjectMeta, seen, err)
+	}
+	source := Failed(&secret.ObjectMeta, seen, nil)
+	source.Spec, source.Content = spec, content
+	return source
+}

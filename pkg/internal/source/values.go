@@ -1,0 +1,162 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+const (
+	maxListEntries  = 10_000
+	maxSelectorSize = 4 << 10
+	maxQuoted       = 80
+)
+
+var (
+	errEmpty = errors.New("is empty; give it a value or remove the annotation")
+
+	aroundEquals = regexp.MustCompile(`[\s\p{Z}]*=[\s\p{Z}]*`)
+	globText     = regexp.MustCompile(`^[-a-z0-9.*?\[\]^]{1,253}$`)
+)
+
+// Globs is a set of names and of patterns that match whole names.
+type Globs struct {
+	// Names is sorted.
+	Names    []string
+	Patterns []string
+}
+
+// Empty reports whether nothing can match.
+func (g Globs) Empty() bool { return len(g.Names)+len(g.Patterns) == 0 }
+
+// Lists reports whether the name is given literally.
+func (g Globs) Lists(name string) bool {
+	_, found := slices.BinarySearch(g.Names, name)
+	return found
+}
+
+// Match reports whether the name is given literally or matches a pattern.
+func (g Globs) Match(name string) bool {
+	return g.Lists(name) || slices.ContainsFunc(g.Patterns, func(pattern string) bool {
+		matched, _ := path.Match(pattern, name) // A malformed pattern matches nothing.
+		return matched
+	})
+}
+
+// String lists the entries for a message.
+func (g Globs) String() string { return Quote(strings.Join(slices.Concat(g.Names, g.Patterns), ",")) }
+
+// NewGlobs sorts entries into names and patterns without checking them. It suits
+// a grant, where a malformed entry simply grants nothing.
+func NewGlobs(list string) Globs {
+	var globs Globs
+	for _, entry := range split(strings.ToLower(list)) {
+		if strings.ContainsAny(entry, "*?[") {
+			globs.Patterns = append(globs.Patterns, entry)
+		} else {
+			globs.Names = append(globs.Names, entry)
+		}
+	}
+	slices.Sort(globs.Names)
+	return globs
+}
+
+// ParseNamespaces reads a list of namespace globs.
+func ParseNamespaces(list string) (Globs, error) {
+	return parseGlobs(list, "namespace", validation.IsDNS1123Label)
+}
+
+func parseGlobs(list, what string, faults func(string) []string) (Globs, error) {
+	if _, err := parseList(list); err != nil {
+		return Globs{}, err
+	}
+	globs := NewGlobs(list)
+	for _, name := range globs.Names {
+		if len(faults(name)) > 0 {
+			return Globs{}, fmt.Errorf("%s is not a %s name; use letters, digits and dashes, or a glob such as team-*", Quote(name), what)
+		}
+	}
+	for _, pattern := range globs.Patterns {
+		if _, err := path.Match(pattern, ""); err != nil || !globText.MatchString(pattern) {
+			return Globs{}, fmt.Errorf("%s is not a %s glob; write a name with *, ? or [a-z] in it", Quote(pattern), what)
+		}
+	}
+	return globs, nil
+}
+
+func parseList(list string) ([]string, error) {
+	entries := split(list)
+	switch {
+	case len(entries) == 0:
+		return nil, errEmpty
+	case len(entries) > maxListEntries:
+		return nil, fmt.Errorf("has %d entries, over the limit of %d; use a selector or a glob", len(entries), maxListEntries)
+	}
+	return entries, nil
+}
+
+// split returns a list's entries in order, without empty ones and repeats.
+func split(list string) []string {
+	if strings.Contains(list, "=") {
+		list = aroundEquals.ReplaceAllString(list, "=")
+	}
+	var entries []string
+	seen := map[string]bool{}
+	for entry := range strings.FieldsFuncSeq(list, isSeparator) {
+		if !seen[entry] {
+			seen[entry] = true
+			entries = append(entries, entry)
+		}
+	}
+	return entries
+}
+
+func isSeparator(r rune) bool { return r == ',' || r == ';' || isBlank(r) }
+
+func isBlank(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' }
+
+func trim(text string) string { return strings.TrimFunc(text, isBlank) }
+
+func parseSelector(text string) (labels.Selector, error) {
+	switch text = trim(text); {
+	case text == "":
+		return nil, errors.New(`is empty; write a selector, or "*" to select everything, or remove the annotation`)
+	case text == "*":
+		return labels.Everything(), nil
+	case len(text) > maxSelectorSize:
+		return nil, errors.New("is over the limit of 4 KiB; select by one shared label instead")
+	}
+	selector, err := labels.Parse(text)
+	// The parser stops at a NUL, and would take what is before it for the whole.
+	if err != nil || selector.Empty() || strings.ContainsRune(text, 0) {
+		return nil, fmt.Errorf(`%s is not a label selector; write it as for kubectl -l, such as "env=prod,tier in (edge,core)"`, Quote(text))
+	}
+	return selector, nil
+}
+
+// parseChoice reports whether text is the word yes rather than the word no.
+func parseChoice(text, yes, no string) (bool, error) {
+	switch strings.ToLower(trim(text)) {
+	case yes:
+		return true, nil
+	case no:
+		return false, nil
+	}
+	return false, fmt.Errorf("%s is not a choice; write %q or %q", Quote(text), yes, no)
+}
+
+// Quote makes a user's text short and harmless enough for a message.
+func Quote(text string) string {
+	if len(text) > maxQuoted {
+		text = strings.ToValidUTF8(text[:maxQuoted], "") + "..."
+	}
+	return strconv.Quote(text)
+}
