@@ -1,0 +1,128 @@
+package plan
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/source"
+	"github.com/secret-courier/secret-courier/remote"
+)
+
+// Namespace is what a plan needs to know of a namespace on the target cluster.
+type Namespace struct {
+	Labels      labels.Set
+	AllowFrom   string
+	Terminating bool
+}
+
+// NewNamespace reduces a namespace.
+func NewNamespace(namespace *corev1.Namespace) Namespace {
+	return Namespace{
+		Labels:      namespace.Labels,
+		AllowFrom:   namespace.Annotations[api.AnnotationAllowFrom],
+		Terminating: namespace.DeletionTimestamp != nil,
+	}
+}
+
+// Equal reports whether no plan could tell the two apart.
+func (n Namespace) Equal(other Namespace) bool {
+	return n.Terminating == other.Terminating && n.AllowFrom == other.AllowFrom && labels.Equals(n.Labels, other.Labels)
+}
+
+// NamespaceMissing is the problem of a target whose namespace does not exist.
+func NamespaceMissing(name string) *Problem {
+	return NewProblem(api.ReasonNamespaceNotFound, "namespace %s does not exist; create it, or set %s=true", name, api.AnnotationCreateNamespace)
+}
+
+// NamespaceTerminating is the problem of a target whose namespace is being deleted.
+func NamespaceTerminating(name string) *Problem {
+	return NewProblem(api.ReasonNamespaceNotFound, "namespace %s is terminating; create it again once it has gone", name)
+}
+
+// targetNamespaces returns the namespaces in which a source can have a copy
+// now, and records an outcome for those in which it has to wait.
+func (p *planner) targetNamespaces(src *source.Source) []string {
+	var targets []string
+	consider := func(name string) {
+		if problem := p.namespaceProblem(src, name); problem != nil {
+			p.wait(src, name, problem)
+		} else {
+			targets = append(targets, name)
+		}
+	}
+	for _, name := range src.Spec.Namespaces.Names {
+		consider(name)
+	}
+	if !src.Spec.SelectsNamespaces() {
+		return targets
+	}
+	if p.Namespaces == nil {
+		p.wait(src, AnyNamespace, p.namespacesUnknown())
+	}
+	for key, namespace := range p.Namespaces {
+		if !namespace.Terminating && !src.Spec.Namespaces.Lists(key.Name) && !p.isItself(src, key.Name) &&
+			p.namespaceStanding(src, p.Cluster.ID, key.Name) != unwanted {
+			consider(key.Name)
+		}
+	}
+	return targets
+}
+
+// isItself reports whether the source's target in this namespace is the source.
+// That can be so on any cluster, since a registration may point at the hub.
+func (p *planner) isItself(src *source.Source, namespace string) bool {
+	key := Key{Namespace: namespace, Name: src.Spec.CopyName}
+	occupant := p.Secrets[key]
+	return key == src.Name && (p.Cluster.ID == remote.InCluster || (occupant != nil && occupant.UID == src.UID))
+}
+
+func (p *planner) namespaceProblem(src *source.Source, name string) *Problem {
+	namespace, exists := p.Namespaces[Key{Name: name}]
+	granted := p.namespaceStanding(src, p.Cluster.ID, name) == wanted
+	switch {
+	case p.isItself(src, name):
+		return NewProblem(api.ReasonConflict, "the target is the source itself; set %s or %s", api.AnnotationNamespaces, api.AnnotationName)
+	case p.Namespaces == nil && granted:
+		return nil // The write will tell.
+	case p.Namespaces == nil:
+		return p.namespacesUnknown()
+	case !exists && !src.Spec.CreateNamespace:
+		return NamespaceMissing(name)
+	case !granted:
+		home := src.Name.Namespace
+		return NewProblem(api.ReasonForbidden,
+			"hub namespace %s takes no Secrets from namespace %s; annotate it with %s=%s, or add %s to --trusted-namespaces",
+			name, home, api.AnnotationAllowFrom, home, home)
+	case namespace.Terminating:
+		return NamespaceTerminating(name)
+	}
+	return nil
+}
+
+func (p *planner) namespacesUnknown() *Problem {
+	if p.Cluster.ID == remote.InCluster {
+		return NewProblem(api.ReasonForbidden, "the controller may not list the hub's namespaces; %s", InClusterFix)
+	}
+	return NewProblem(api.ReasonForbidden,
+		"the cluster's credentials may not list namespaces; grant them list and watch, or name the namespaces in %s", api.AnnotationNamespaces)
+}
+
+// namespaceStanding says whether a source, through one registration of this
+// cluster, wants a copy in the namespace and may have it.
+func (p *planner) namespaceStanding(src *source.Source, through remote.ID, name string) standing {
+	namespace, exists := p.Namespaces[Key{Name: name}]
+	if selector := src.Spec.NamespaceSelector; !src.Spec.Namespaces.Match(name) {
+		if selector != nil && !exists {
+			return unknown
+		}
+		if selector == nil || !selector.Matches(namespace.Labels) {
+			return unwanted
+		}
+	}
+	home := src.Name.Namespace
+	if through == remote.InCluster && !p.World.Policy.Trusts(home) && !source.NewGlobs(namespace.AllowFrom).Match(home) {
+		return forbidden
+	}
+	return wanted
+}

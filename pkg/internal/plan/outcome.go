@@ -1,0 +1,55 @@
+package plan
+
+import (
+	"fmt"
+
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/source"
+)
+
+// Problem is why something is not ready. The message names the cause and the fix.
+type Problem struct {
+	Reason  api.Reason
+	Message string
+}
+
+// NewProblem formats a Problem.
+func NewProblem(reason api.Reason, format string, args ...any) *Problem {
+	return &Problem{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+func (p *Problem) Error() string { return p.Message }
+
+// InFlight is the problem of a target whose turn is about to come.
+var InFlight = NewProblem(api.ReasonPending, "the delivery is under way")
+
+// InClusterFix says how to give the controller rights on the hub itself.
+const InClusterFix = "install the in-cluster component (config/components/in-cluster, or the Helm value inCluster.enabled)"
+
+// AnyNamespace stands for the namespaces that a glob or selector would match.
+const AnyNamespace = "*"
+
+// Outcome is how one target of one source stands.
+type Outcome struct {
+	Source    *source.Source
+	Namespace string
+	// Problem is nil if the target is ready.
+	Problem *Problem
+	// Copy is set if the copy is up to date.
+	Copy *Secret
+}
+
+// Key is the outcome's target.
+func (o Outcome) Key() Key { return Key{Namespace: o.Namespace, Name: o.Source.Spec.CopyName} }
+
+// Blocked returns the outcomes of a source on a cluster that cannot be looked into.
+func Blocked(src *source.Source, problem *Problem) []Outcome {
+	var outcomes []Outcome
+	for _, namespace := range src.Spec.Namespaces.Names {
+		outcomes = append(outcomes, Outcome{Source: src, Namespace: namespace, Problem: problem})
+	}
+	if src.Spec.SelectsNamespaces() {
+		outcomes = append(outcomes, Outcome{Source: src, Namespace: AnyNamespace, Problem: problem})
+	}
+	return outcomes
+}

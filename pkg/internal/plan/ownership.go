@@ -1,0 +1,84 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/source"
+)
+
+const adoptFix = "delete it, or set " + api.AnnotationOnConflict + "=adopt"
+
+// award picks a target's owner among its claimants, given oldest first, and
+// records a conflict for the others. It returns nil if none may write there.
+func (p *planner) award(key Key, claimants []*source.Source) *source.Source {
+	if occupant := p.Secrets[key]; occupant != nil && occupant.Stamp != nil {
+		isIncumbent := func(src *source.Source) bool { return src.Name == occupant.Stamp.Source }
+		if at := slices.IndexFunc(claimants, isIncumbent); at > 0 {
+			claimants[0], claimants[at] = claimants[at], claimants[0]
+		}
+	}
+	var owner *source.Source
+	for _, src := range claimants {
+		if owner != nil {
+			p.wait(src, key.Namespace, takenBy(key, owner.Name))
+		} else if objection := p.objection(key, src); objection != nil {
+			p.wait(src, key.Namespace, objection)
+		} else {
+			owner = src
+		}
+	}
+	return owner
+}
+
+// objection says why a source may not overwrite what is at a target, or returns nil.
+func (p *planner) objection(key Key, src *source.Source) *Problem {
+	occupant := p.Secrets[key]
+	if occupant == nil {
+		return nil
+	}
+	stamp := occupant.Stamp
+	switch {
+	case occupant.Protected:
+		return NewProblem(api.ReasonConflict, "Secret %s is a source or a registration, which is never overwritten; choose another %s",
+			key, api.AnnotationName)
+
+	case occupant.Terminating:
+		return NewProblem(api.ReasonConflict, "Secret %s is being deleted but has a finalizer; remove that", key)
+
+	case stamp == nil:
+		if src.Spec.Adopt || (src.Spec.Nephio && p.madeByNephio(occupant)) {
+			return nil
+		}
+		return NewProblem(api.ReasonConflict, "Secret %s exists and is not our copy; %s", key, adoptFix)
+
+	case stamp.Install != p.World.Install:
+		if src.Spec.Adopt || (stamp.Source == src.Name && p.World.Install.newerThan(stamp.Install)) {
+			return nil
+		}
+		return NewProblem(api.ReasonConflict, "Secret %s is a copy of %s made by another install; stop that controller, then %s",
+			key, source.Quote(stamp.Source.String()), adoptFix)
+
+	case stamp.Source == src.Name:
+		return nil
+
+	case p.standing(key, stamp) != unwanted:
+		return takenBy(key, stamp.Source)
+
+	case !src.Spec.Adopt:
+		return NewProblem(api.ReasonConflict, "Secret %s is a copy of %s, which no longer wants it; %s",
+			key, source.Quote(stamp.Source.String()), adoptFix)
+	}
+	return nil
+}
+
+func (p *planner) madeByNephio(secret *Secret) bool {
+	return secret.Annotations[api.NephioApp] == api.NephioAppCopy &&
+		strings.EqualFold(strings.TrimSpace(secret.Annotations[api.NephioClusterName]), p.Cluster.ID.Name)
+}
+
+func takenBy(key Key, owner Key) *Problem {
+	return NewProblem(api.ReasonConflict, "Secret %s belongs to source %s; give one of the two another %s, or take this target off one",
+		key, owner, api.AnnotationName)
+}

@@ -1,0 +1,213 @@
+// Package plan holds Secret Courier's rules. It is pure: it uses no client and
+// no clock, so that the controller, its dry run and the command line all reach
+// the same decisions.
+//
+// Start with For in this file. NewWorld decides which clusters a source reaches,
+// ownership.go who may write to a target, and removal.go what becomes of a copy
+// that nobody claims.
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/source"
+	"github.com/secret-courier/secret-courier/remote"
+)
+
+// Key is a target's namespace and name within one cluster.
+type Key = types.NamespacedName
+
+// Input is everything that a plan for one cluster depends on.
+type Input struct {
+	World   *World
+	Cluster *remote.Cluster
+	// Secrets holds the cluster's copies, and any other Secret found at a target.
+	Secrets map[Key]*Secret
+	// Namespaces is keyed by name alone, and is nil if they may not be listed.
+	Namespaces map[Key]Namespace
+	// Unwired holds the copies that nothing uses beyond what their source asks for.
+	Unwired map[Key]bool
+	Memory  Memory
+	Now     time.Time
+}
+
+// Memory passes from one plan to the next. Losing it is safe: a deletion waits
+// again, and a repaired copy gets a new revision.
+type Memory struct {
+	unwantedSince map[types.UID]time.Time
+	settled       map[Key]settled
+}
+
+// settled is how a target stood when it was last up to date.
+type settled struct {
+	source   types.NamespacedName
+	digest   source.Digest
+	revision string
+}
+
+// Plan is what to do on one cluster, and how things stand until that is done.
+type Plan struct {
+	Actions   []Action
+	Outcomes  []Outcome
+	Leftovers []Leftover
+	// Entangled is set if the plan depends on more than the sources that reach this cluster.
+	Entangled bool
+	// Wake is when the mere passing of time will change the plan, or zero.
+	Wake   time.Time
+	Memory Memory
+}
+
+type planner struct {
+	Input
+	plan Plan
+}
+
+// For plans one cluster.
+func For(input Input) Plan {
+	p := &planner{Input: input}
+	p.plan.Memory.settled = make(map[Key]settled, len(input.Memory.settled))
+
+	// Sources claim targets, the oldest first.
+	claims := map[Key][]*source.Source{}
+	for _, src := range input.World.Reaching(input.Cluster.ID) {
+		if problem := p.firstDeliveryGate(src); problem != nil {
+			p.plan.Outcomes = append(p.plan.Outcomes, Blocked(src, problem)...)
+			continue
+		}
+		for _, namespace := range p.targetNamespaces(src) {
+			key := Key{Namespace: namespace, Name: src.Spec.CopyName}
+			claims[key] = append(claims[key], src)
+		}
+	}
+
+	// Each target gets at most one owner, and is brought up to date for it.
+	owned := make(map[Key]bool, len(claims))
+	for _, key := range slices.SortedFunc(maps.Keys(claims), CompareKeys) {
+		if owner := p.award(key, claims[key]); owner != nil {
+			owned[key] = true
+			p.deliver(key, owner)
+		}
+	}
+
+	// Every other copy is deleted, kept or held.
+	p.sweep(owned)
+	return p.plan
+}
+
+func (p *planner) deliver(key Key, src *source.Source) {
+	current := p.Secrets[key]
+	before, remembered := p.Memory.settled[key]
+	action := Action{Key: key, Source: src, Current: current, Stamp: p.stampFor(key, src)}
+	if action.Repair = remembered && before.digest.Equal(src.Content.Digest); action.Repair && action.Stamp.Revision == "" {
+		// Putting back what was there is no change of data, and restarts nothing.
+		action.Stamp.Revision = before.revision
+	}
+	switch {
+	case current == nil:
+		action.Verb = Create
+	case current.Stamp == nil || current.Stamp.Source != src.Name || current.Stamp.Install != p.World.Install:
+		action.Verb = Adopt
+	case *current.Stamp != action.Stamp || !current.holds(src, action.Stamp.Registration):
+		action.Verb = Update
+	default:
+		p.plan.Memory.settled[key] = settled{source: src.Name, digest: src.Content.Digest, revision: current.Stamp.Revision}
+		p.plan.Outcomes = append(p.plan.Outcomes, Outcome{Source: src, Namespace: key.Namespace, Copy: current})
+		return
+	}
+	if remembered {
+		p.plan.Memory.settled[key] = before
+	}
+	p.plan.Actions = append(p.plan.Actions, action)
+	p.wait(src, key.Namespace, InFlight)
+}
+
+// stampFor leaves the revision empty if the data is about to change.
+func (p *planner) stampFor(key Key, src *source.Source) Stamp {
+	stamp := Stamp{
+		Source: src.Name, Registration: p.Cluster.ID, Install: p.World.Install, OnDelete: src.Spec.OnDelete,
+		LabelKeys: src.Content.LabelKeys, AnnotationKeys: src.Content.AnnotationKeys, Wired: WiredBy(&src.Spec.Wiring),
+	}
+	current := p.Secrets[key]
+	if current == nil || current.Stamp == nil {
+		return stamp
+	}
+	old := current.Stamp
+	if current.Digest.Equal(src.Content.Digest) {
+		stamp.Revision = old.Revision
+	}
+	if !p.Unwired[key] {
+		stamp.Wired |= old.Wired
+	}
+	// Two registrations of one server write the very same copy, so they cannot fight.
+	if old.Registration != p.Cluster.ID && old.Source == src.Name && old.Install == stamp.Install && p.standing(key, old) == wanted {
+		stamp.Registration = old.Registration
+		p.plan.Entangled = true
+	}
+	return stamp
+}
+
+// firstDeliveryGate applies wait-for, which stops mattering once a cluster has been served.
+func (p *planner) firstDeliveryGate(src *source.Source) *Problem {
+	condition, life := src.Spec.WaitFor, p.Cluster.Lifecycle
+	if condition == "" || life == nil ||
+		slices.ContainsFunc(life.Conditions, func(isTrue string) bool { return strings.EqualFold(isTrue, condition) }) {
+		return nil
+	}
+	for _, secret := range p.Secrets {
+		if secret.Stamp != nil && secret.Stamp.Source == src.Name {
+			return nil
+		}
+	}
+	for _, before := range p.Memory.settled {
+		if before.source == src.Name {
+			return nil
+		}
+	}
+	return NewProblem(api.ReasonClusterNotReady, "the Cluster's condition %s is not true yet; wait, or remove %s", condition, api.AnnotationWaitFor)
+}
+
+// Gate says why nothing may be done on a cluster, or returns nil.
+func Gate(cluster *remote.Cluster) *Problem {
+	life := cmp.Or(cluster.Lifecycle, &remote.Lifecycle{Initialized: true})
+	switch {
+	case cluster.Duplicated:
+		return NewProblem(api.ReasonClusterAmbiguous, "Secrets %s and %s both register this cluster; delete or rename one",
+			cluster.Registrations[0].Name, cluster.Registrations[1].Name)
+	case life.Paused:
+		return NewProblem(api.ReasonClusterPaused, "the Cluster is paused; unset its spec.paused and its cluster.x-k8s.io/paused annotation")
+	case life.Deleting:
+		return NewProblem(api.ReasonClusterNotReady, "the Cluster is being deleted; take it off the source's list")
+	case !life.Initialized:
+		return NewProblem(api.ReasonClusterNotReady, "the control plane is not initialized yet; if this lasts, see %s",
+			fmt.Sprintf("kubectl describe cluster -n %s %s", cluster.ID.Namespace, cluster.ID.Name))
+	case cluster.Credentials.Load == nil && cluster.ID != remote.InCluster:
+		return NewProblem(api.ReasonClusterNotReady, "the kubeconfig Secret %s/%s is missing or cannot be read; wait for the provider, or create it",
+			cluster.ID.Namespace, cluster.Credentials.Secret)
+	}
+	return nil
+}
+
+func (p *planner) wait(src *source.Source, namespace string, problem *Problem) {
+	p.plan.Outcomes = append(p.plan.Outcomes, Outcome{Source: src, Namespace: namespace, Problem: problem})
+}
+
+// CompareKeys orders keys by namespace, then name.
+func CompareKeys(a, b Key) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+}
+
+// Earliest returns the earlier of two wake times, of which zero means never.
+func Earliest(a, b time.Time) time.Time {
+	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
+		return b
+	}
+	return a
+}

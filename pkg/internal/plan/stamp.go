@@ -1,0 +1,112 @@
+package plan
+
+import (
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/source"
+	"github.com/secret-courier/secret-courier/remote"
+)
+
+// Stamp is the record on a copy from which any later release can tell whose it
+// is and what to do with it. Its form is stored in clusters: extend it, never change it.
+type Stamp struct {
+	Source       types.NamespacedName
+	Registration remote.ID
+	Install      Install
+	OnDelete     source.OnDelete
+	// LabelKeys and AnnotationKeys are ours to remove; all others are not.
+	LabelKeys      string
+	AnnotationKeys string
+	// Revision is random, and changes only with the data.
+	Revision      string
+	HeldByBreaker bool
+	Wired         Wired
+}
+
+// Wired is the kinds of object that may have been changed to use a copy. It is
+// stamped before they are, so that a later run knows where to clean up.
+type Wired uint8
+
+// The kinds of Wired.
+const (
+	WiredServiceAccounts Wired = 1 << iota
+	WiredWorkloads
+)
+
+const (
+	heldByBreaker        = "breaker"
+	wiredServiceAccounts = "service-accounts"
+	wiredWorkloads       = "workloads"
+)
+
+// WiredBy returns the kinds of object that a source asks to have changed.
+func WiredBy(wiring *source.Wiring) Wired {
+	var wired Wired
+	if !wiring.ServiceAccounts.Empty() {
+		wired |= WiredServiceAccounts
+	}
+	if wiring.PullSelector != nil || wiring.MountSelector != nil || wiring.Restart {
+		wired |= WiredWorkloads
+	}
+	return wired
+}
+
+// parseStamp reads whatever is damaged in the way that deletes least.
+func parseStamp(annotations map[string]string) *Stamp {
+	stamp := &Stamp{
+		Registration:   remote.ParseID(annotations[api.StampRegistration]),
+		Install:        Install{UID: types.UID(annotations[api.StampInstall])},
+		OnDelete:       source.Keep,
+		LabelKeys:      annotations[api.StampLabels],
+		AnnotationKeys: annotations[api.StampAnnotations],
+		Revision:       annotations[api.StampRevision],
+		HeldByBreaker:  annotations[api.StampHeld] != "",
+	}
+	stamp.Source.Namespace, stamp.Source.Name, _ = strings.Cut(annotations[api.StampSource], "/")
+	if created, err := time.Parse(time.RFC3339, annotations[api.StampInstallCreated]); err == nil {
+		stamp.Install.Created = created.Unix()
+	}
+	if annotations[api.StampOnDelete] == string(source.Delete) {
+		stamp.OnDelete = source.Delete
+	}
+	for kind := range strings.SplitSeq(annotations[api.StampWired], ",") {
+		switch kind {
+		case wiredServiceAccounts:
+			stamp.Wired |= WiredServiceAccounts
+		case wiredWorkloads:
+			stamp.Wired |= WiredWorkloads
+		}
+	}
+	return stamp
+}
+
+// Annotations returns every annotation of the stamp. An empty one is to be absent.
+func (s Stamp) Annotations() map[string]string {
+	var wired []string
+	if s.Wired&WiredServiceAccounts != 0 {
+		wired = append(wired, wiredServiceAccounts)
+	}
+	if s.Wired&WiredWorkloads != 0 {
+		wired = append(wired, wiredWorkloads)
+	}
+	held := ""
+	if s.HeldByBreaker {
+		held = heldByBreaker
+	}
+	return map[string]string{
+		api.StampSource:         s.Source.String(),
+		api.StampRegistration:   s.Registration.String(),
+		api.StampInstall:        string(s.Install.UID),
+		api.StampInstallCreated: time.Unix(s.Install.Created, 0).UTC().Format(time.RFC3339),
+		api.StampOnDelete:       string(s.OnDelete),
+		api.StampLabels:         s.LabelKeys,
+		api.StampAnnotations:    s.AnnotationKeys,
+		api.StampRevision:       s.Revision,
+		api.StampHeld:           held,
+		api.StampWired:          strings.Join(wired, ","),
+	}
+}

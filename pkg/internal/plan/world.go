@@ -1,0 +1,115 @@
+package plan
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/source"
+	"github.com/secret-courier/secret-courier/remote"
+)
+
+// Install identifies a controller by the namespace that it runs in.
+type Install struct {
+	UID types.UID
+	// Created is in Unix seconds, so that Installs can be compared with ==.
+	Created int64
+}
+
+func (i Install) newerThan(other Install) bool {
+	return cmp.Or(cmp.Compare(i.Created, other.Created), cmp.Compare(i.UID, other.UID)) > 0
+}
+
+// Policy is what the operator of an install has decided.
+type Policy struct {
+	Trusted      source.Globs
+	SingleTenant bool
+	Prune        bool
+	PruneBreaker bool
+	PruneDelay   time.Duration
+}
+
+// Trusts reports whether sources in the namespace reach every cluster without a grant.
+func (p Policy) Trusts(namespace string) bool { return p.SingleTenant || p.Trusted.Match(namespace) }
+
+// Snapshot is the content of the hub at one moment. It is immutable.
+type Snapshot struct {
+	Sources map[types.NamespacedName]*source.Source
+	// Moved holds the former sources that went to another hub.
+	Moved    map[types.NamespacedName]bool
+	Clusters map[remote.ID]*remote.Cluster
+	// ClustersVersion changes whenever Clusters does.
+	ClustersVersion int
+}
+
+// World is a Snapshot in which each source has been routed to its clusters. It is immutable.
+type World struct {
+	Snapshot
+	Policy  Policy
+	Install Install
+	Routes  map[types.NamespacedName]*Route
+
+	directory *directory
+	reaching  map[remote.ID][]*source.Source
+}
+
+// NewWorld routes the sources, reusing what still holds of the previous world, which may be nil.
+func NewWorld(snapshot Snapshot, policy Policy, install Install, previous *World) *World {
+	w := &World{
+		Snapshot: snapshot, Policy: policy, Install: install,
+		Routes:   make(map[types.NamespacedName]*Route, len(snapshot.Sources)),
+		reaching: make(map[remote.ID][]*source.Source, len(snapshot.Clusters)),
+	}
+	var reusable map[types.NamespacedName]*Route
+	if previous != nil && previous.ClustersVersion == snapshot.ClustersVersion {
+		w.directory, reusable = previous.directory, previous.Routes
+	} else {
+		w.directory = newDirectory(snapshot.Clusters, policy)
+	}
+	for _, src := range slices.SortedFunc(maps.Values(snapshot.Sources), oldestFirst) {
+		route := reusable[src.Name]
+		if route == nil || route.Source != src {
+			route = w.directory.route(src)
+		}
+		w.Routes[src.Name] = route
+		if src.Active() {
+			for _, id := range route.Clusters {
+				w.reaching[id] = append(w.reaching[id], src)
+			}
+		}
+	}
+	return w
+}
+
+// Reaching returns the active sources that may and want to deliver to a cluster, oldest first.
+func (w *World) Reaching(id remote.ID) []*source.Source { return w.reaching[id] }
+
+// Differs reports whether a cluster, or a source that reaches it, is not as in the other world.
+func (w *World) Differs(other *World, id remote.ID) bool {
+	return !w.Clusters[id].Equal(other.Clusters[id]) || !slices.Equal(w.reaching[id], other.reaching[id])
+}
+
+// Inactive says why nothing is done for a source, or returns nil.
+func Inactive(src *source.Source) *Problem {
+	var invalid *source.InvalidError
+	switch {
+	case errors.As(src.Err, &invalid):
+		return &Problem{Reason: api.ReasonInvalid, Message: invalid.Error()}
+	case errors.Is(src.Err, source.ErrUnfetched):
+		return InFlight
+	case src.Err != nil:
+		return NewProblem(api.ReasonPending, "the Secret cannot be read from the hub (%v); check that the controller may get Secrets", src.Err)
+	case src.Spec.Paused:
+		return NewProblem(api.ReasonPaused, "nothing is written or deleted for this source; remove %s to go on", api.AnnotationPaused)
+	}
+	return nil
+}
+
+func oldestFirst(a, b *source.Source) int {
+	return cmp.Or(a.Created.Compare(b.Created), CompareKeys(a.Name, b.Name))
+}
