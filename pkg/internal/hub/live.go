@@ -1,0 +1,81 @@
+package hub
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/secret-courier/secret-courier/pkg/internal/plan"
+	"github.com/secret-courier/secret-courier/pkg/internal/source"
+	"github.com/secret-courier/secret-courier/remote"
+	"github.com/secret-courier/secret-courier/remote/conn"
+)
+
+// ErrStale means that the hub is no longer as a snapshot says.
+var ErrStale = errors.New("the hub has changed since the plan was made")
+
+// Confirm reads live what the deletion of a copy rests on, its source and its
+// cluster's registrations, and fails unless they are as in the snapshot.
+func (h *Hub) Confirm(ctx context.Context, snapshot *plan.Snapshot, name types.NamespacedName, cluster *remote.Cluster) error {
+	live, err := h.get(ctx, secretsResource, name)
+	if err != nil {
+		return err
+	}
+	if known := snapshot.Sources[name]; known != nil {
+		if live == nil || live.ResourceVersion != known.ResourceVersion {
+			return ErrStale
+		}
+	} else if live != nil && (source.IsSource(live) || (source.IsMoving(live) && !snapshot.Moved[name])) {
+		return ErrStale
+	}
+	for _, known := range cluster.Registrations {
+		live, err := h.get(ctx, known.Resource, types.NamespacedName{Namespace: known.Namespace, Name: known.Name})
+		if err != nil {
+			return err
+		}
+		if live == nil || !known.Equal(remote.NewRegistration(known.Resource, known.Kind, live)) {
+			return ErrStale
+		}
+	}
+	return nil
+}
+
+// Protects reports whether a Secret found on some cluster is in fact one of this
+// hub's sources or registrations. Any registration may lead back to the hub.
+func (h *Hub) Protects(ctx context.Context, secret *corev1.Secret) (bool, error) {
+	if source.IsCopy(secret) || (!source.IsSource(secret) && !h.usedByProvider(&metav1.PartialObjectMetadata{ObjectMeta: secret.ObjectMeta})) {
+		return false, nil
+	}
+	live, err := h.get(ctx, secretsResource, types.NamespacedName{Namespace: secret.Namespace, Name: secret.Name})
+	return live != nil && live.UID == secret.UID, err
+}
+
+// Remember tells the hub, before Run or Load, of sources that an earlier run saw move away.
+func (h *Hub) Remember(moved []types.NamespacedName) {
+	for _, name := range moved {
+		h.secrets.noteMove(name)
+	}
+}
+
+// get returns nil and no error if there is no such object.
+func (h *Hub) get(ctx context.Context, resource schema.GroupVersionResource, name types.NamespacedName) (metadata, error) {
+	if name.Namespace == "" || name.Name == "" {
+		return nil, nil // Only a damaged stamp names such a source.
+	}
+	ctx, cancel := context.WithTimeout(ctx, conn.RequestTimeout)
+	defer cancel()
+	live, err := h.client.Metadata.Resource(resource).Namespace(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read %s %s from the hub: %w", resource.Resource, name, err)
+	}
+	return live, nil
+}
