@@ -1,0 +1,225 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: secretdeliveries.secret-courier.io
+spec:
+  group: secret-courier.io
+  names:
+    kind: SecretDelivery
+    listKind: SecretDeliveryList
+    plural: secretdeliveries
+    singular: secretdelivery
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.readyTargets
+      name: Delivered
+      type: integer
+    - jsonPath: .status.targets
+      name: Targets
+      type: integer
+    - jsonPath: .status.clusters
+      name: Clusters
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].lastTransitionTime
+      name: Since
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          SecretDelivery reports where the Secret of the same namespace and name has
+          been delivered. The controller writes it and takes no orders from it.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          status:
+            description: Status is the state of the delivery.
+            properties:
+              byCluster:
+                description: ByCluster has a row per cluster, unless there are more
+                  than 20.
+                items:
+                  description: ClusterStatus sums up a source's targets on one cluster.
+                  properties:
+                    cluster:
+                      description: Cluster is the registration as namespace/name,
+                        or the name that was not resolved.
+                      type: string
+                    readyTargets:
+                      description: ReadyTargets counts those that are up to date.
+                      type: integer
+                    reason:
+                      description: Reason is the most urgent among the targets.
+                      type: string
+                    targets:
+                      description: Targets counts the source's targets on this cluster.
+                      type: integer
+                  required:
+                  - cluster
+                  - readyTargets
+                  - reason
+                  - targets
+                  type: object
+                maxItems: 20
+                type: array
+                x-kubernetes-list-type: atomic
+              clusters:
+                description: Clusters counts the clusters that the source asks for.
+                type: integer
+              conditions:
+                description: Conditions holds the Ready condition.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              notReady:
+                description: NotReady lists targets that are not ready, the most urgent
+                  first.
+                items:
+                  description: TargetStatus explains one target that is not ready.
+                  properties:
+                    cluster:
+                      description: Cluster is the registration as namespace/name,
+                        or the name that was not resolved.
+                      type: string
+                    message:
+                      description: Message names the cause and the fix.
+                      type: string
+                    namespace:
+                      description: Namespace is the target namespace, or * for those
+                        that a glob or selector would match.
+                      type: string
+                    reason:
+                      description: Reason says why in one word.
+                      type: string
+                    since:
+                      description: Since is when the target began to wait for this
+                        reason.
+                      format: date-time
+                      type: string
+                  required:
+                  - cluster
+                  - message
+                  - namespace
+                  - reason
+                  - since
+                  type: object
+                maxItems: 20
+                type: array
+                x-kubernetes-list-type: atomic
+              readyClusters:
+                description: ReadyClusters counts the clusters on which no target
+                  is waiting.
+                type: integer
+              readyTargets:
+                description: ReadyTargets counts the targets that are up to date.
+                type: integer
+              reasons:
+                additionalProperties:
+                  type: integer
+                description: Reasons counts the targets that are not ready, by reason.
+                type: object
+              sourceResourceVersion:
+                description: SourceResourceVersion is the version of the Secret that
+                  this status is about.
+                type: string
+              targets:
+                description: |-
+                  Targets counts the places that the source asks for. A cluster whose
+                  namespaces cannot be seen yet counts once for all that are selected.
+                type: integer
+            required:
+            - clusters
+            - conditions
+            - readyClusters
+            - readyTargets
+            - sourceResourceVersion
+            - targets
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources: {}

@@ -1,0 +1,102 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: secret-courier
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "secret-courier.labels" . | nindent 4 }}
+spec:
+  replicas: {{ ternary 2 1 .Values.ha.enabled }}
+  selector:
+    matchLabels:
+      {{- include "secret-courier.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "secret-courier.selector" . | nindent 8 }}
+        {{- with .Values.podLabels }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: secret-courier
+      {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+      {{- with get $.Values $field }}
+      {{- dict $field . | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      {{- if .Values.ha.enabled }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "secret-courier.selector" . | nindent 14 }}
+      {{- end }}
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: secret-courier
+          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - run
+            - --leader-elect
+            - --metrics-bind-address=:8443
+            - --metrics-secure
+            - --health-probe-bind-address=:8081
+            {{- if .Values.nephio.enabled }}
+            - --single-tenant
+            {{- end }}
+            {{- if .Values.metrics.certificateSecret }}
+            - --metrics-cert-dir=/etc/secret-courier/metrics
+            {{- end }}
+            {{- range $name, $value := .Values.flags }}
+            - {{ printf "--%s=%s" $name (include "secret-courier.flagValue" $value) | quote }}
+            {{- end }}
+          {{- with .Values.env }}
+          env:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
+          ports:
+            - name: metrics
+              containerPort: 8443
+            - name: health
+              containerPort: 8081
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: health
+            initialDelaySeconds: 10
+            periodSeconds: 20
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: health
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError
+      {{- with .Values.metrics.certificateSecret }}
+          volumeMounts:
+            - name: metrics-certificate
+              mountPath: /etc/secret-courier/metrics
+              readOnly: true
+      volumes:
+        - name: metrics-certificate
+          secret:
+            secretName: {{ quote . }}
+      {{- end }}

@@ -1,0 +1,16 @@
+{{- if .Values.ha.enabled }}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: secret-courier
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "secret-courier.labels" . | nindent 4 }}
+spec:
+  maxUnavailable: 1
+  # A broken replica must not block a drain.
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "secret-courier.selector" . | nindent 6 }}
+{{- end }}

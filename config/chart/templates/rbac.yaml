@@ -1,0 +1,123 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: secret-courier
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "secret-courier.labels" . | nindent 4 }}
+  {{- with .Values.serviceAccountAnnotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: secret-courier
+  labels:
+    {{- include "secret-courier.labels" . | nindent 4 }}
+rules:
+  # Sources and credentials are only ever read.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, watch]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusters]
+    verbs: [get, list, watch]
+  - apiGroups: [secret-courier.io]
+    resources: [secretdeliveries]
+    verbs: [get, list, watch, create, update, delete]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+  # To check who asks for /metrics.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: secret-courier
+  labels:
+    {{- include "secret-courier.labels" . | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: secret-courier
+subjects:
+  - kind: ServiceAccount
+    name: secret-courier
+    namespace: {{ .Release.Namespace | quote }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: secret-courier
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "secret-courier.labels" . | nindent 4 }}
+rules:
+  # Leader election. RBAC cannot limit create to one name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [secret-courier]
+    verbs: [get, update]
+  # The controller describes itself to the command line in a ConfigMap.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [secret-courier]
+    verbs: [get, update]
+  # In a Role this covers its own Namespace only, whose UID identifies the install.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: secret-courier
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "secret-courier.labels" . | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: secret-courier
+subjects:
+  - kind: ServiceAccount
+    name: secret-courier
+    namespace: {{ .Release.Namespace | quote }}
+---
+# Bind this to whatever scrapes the metrics.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: secret-courier-metrics-reader
+  labels:
+    {{- include "secret-courier.labels" . | nindent 4 }}
+rules:
+  - nonResourceURLs: [/metrics]
+    verbs: [get]
+---
+# Whoever may view a namespace may see how its deliveries are doing.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: secret-courier-view
+  labels:
+    {{- include "secret-courier.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [secret-courier.io]
+    resources: [secretdeliveries]
+    verbs: [get, list, watch]

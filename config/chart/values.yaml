@@ -1,0 +1,61 @@
+image:
+  # A local name: point it at the registry that you pushed the image to.
+  repository: secret-courier
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# The SecretDelivery CRD, for status. Deliveries work without it.
+crd:
+  enabled: true
+
+# Rights to write Secrets and patch workloads on the hub itself, the cluster
+# named in-cluster. Without them the hub's Secrets are only read.
+inCluster:
+  enabled: false
+
+# Two replicas and a disruption budget.
+ha:
+  enabled: false
+
+# --single-tenant: a source in any namespace may reach any cluster.
+nephio:
+  enabled: false
+
+# A metrics Service, a ServiceMonitor, alerts and a Grafana dashboard. Needs the
+# Prometheus Operator's CRDs.
+monitoring:
+  enabled: false
+  # Labels by which your Prometheus selects ServiceMonitors and PrometheusRules.
+  labels: {}
+  # The ServiceMonitor's tlsConfig. Empty skips verification, which the default,
+  # self-signed certificate needs.
+  tlsConfig: {}
+
+metrics:
+  # A kubernetes.io/tls Secret to serve /metrics with.
+  certificateSecret: ""
+
+# Flags of `secret-courier run`, without the dashes. For example:
+#   trusted-namespaces: [secret-courier-system, platform]
+#   prune-delay: 30s
+flags: {}
+
+# The limit leaves room for about a thousand clusters.
+resources:
+  requests:
+    cpu: 50m
+    memory: 128Mi
+  limits:
+    memory: 512Mi
+
+env: []
+podAnnotations: {}
+podLabels: {}
+serviceAccountAnnotations: {}
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations: []
+affinity: {}
+priorityClassName: ""
