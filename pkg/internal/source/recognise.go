@@ -68,7 +68,7 @@ func optsInByNephio(annotations map[string]string) bool {
 // nearest returns the candidate that is fewest edits from key, and how many.
 func nearest(key string, candidates []string) (best string, distance int) {
 	for _, candidate := range candidates {
-		if d := levenshtein.ComputeDistance(strings.ToLower(key), candidate); best == "" || d < distance {
+		if d := levenshtein.ComputeDistance(strings.ToLower(key), strings.ToLower(candidate)); best == "" || d < distance {
 			best, distance = candidate, d
 		}
 	}
