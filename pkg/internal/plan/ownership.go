@@ -16,7 +16,7 @@ func (p *planner) award(key Key, claimants []*source.Source) *source.Source {
 	if occupant := p.Secrets[key]; occupant != nil && occupant.Stamp != nil {
 		isIncumbent := func(src *source.Source) bool { return src.Name == occupant.Stamp.Source }
 		if at := slices.IndexFunc(claimants, isIncumbent); at > 0 {
-			claimants[0], claimants[at] = claimants[at], claimants[0]
+			claimants = slices.Concat(claimants[at:at+1], claimants[:at], claimants[at+1:])
 		}
 	}
 	var owner *source.Source

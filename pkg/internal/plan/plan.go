@@ -140,7 +140,10 @@ func (p *planner) stampFor(key Key, src *source.Source) Stamp {
 		return stamp
 	}
 	old := current.Stamp
-	if current.Digest.Equal(src.Content.Digest) {
+	// Data that somebody put in the copy by hand, ahead of the source, is still a change.
+	before, remembered := p.Memory.settled[key]
+	editedAhead := remembered && before.revision == old.Revision && !before.digest.Equal(current.Digest)
+	if current.Digest.Equal(src.Content.Digest) && !editedAhead {
 		stamp.Revision = old.Revision
 	}
 	if !p.Unwired[key] {

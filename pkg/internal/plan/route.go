@@ -34,7 +34,9 @@ type directory struct {
 	clusters    map[remote.ID]*remote.Cluster
 	byName      map[string][]remote.ID
 	byNamespace map[string][]remote.ID
-	grants      map[remote.ID][]source.Globs
+	// namespaces holds the keys of byNamespace in order, so that routes are repeatable.
+	namespaces []string
+	grants     map[remote.ID][]source.Globs
 }
 
 func newDirectory(clusters map[remote.ID]*remote.Cluster, policy Policy) *directory {
@@ -54,6 +56,7 @@ func newDirectory(clusters map[remote.ID]*remote.Cluster, policy Policy) *direct
 			}
 		}
 	}
+	d.namespaces = slices.Sorted(maps.Keys(d.byNamespace))
 	return d
 }
 
@@ -88,11 +91,11 @@ func (d *directory) route(src *source.Source) *Route {
 		}
 	}
 	if selector := src.Spec.ClusterSelector; selector != nil {
-		for namespace, ids := range d.byNamespace {
+		for _, namespace := range d.namespaces {
 			if !scope.Match(namespace) {
 				continue
 			}
-			for _, id := range ids {
+			for _, id := range d.byNamespace[namespace] {
 				if selector.Matches(labels.Set(d.clusters[id].Labels)) {
 					d.admit(route, id)
 				}

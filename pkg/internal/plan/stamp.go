@@ -70,7 +70,8 @@ func parseStamp(annotations map[string]string) *Stamp {
 	if created, err := time.Parse(time.RFC3339, annotations[api.StampInstallCreated]); err == nil {
 		stamp.Install.Created = created.Unix()
 	}
-	if annotations[api.StampOnDelete] == string(source.Delete) {
+	// A source that cannot be looked up is not known to be gone.
+	if annotations[api.StampOnDelete] == string(source.Delete) && stamp.Source.Namespace != "" && stamp.Source.Name != "" {
 		stamp.OnDelete = source.Delete
 	}
 	for kind := range strings.SplitSeq(annotations[api.StampWired], ",") {

@@ -1,0 +1,15 @@
+package plan
+
+import "github.com/secret-courier/secret-courier/remote"
+
+// Report is how things stand on one cluster.
+type Report struct {
+	Cluster *remote.Cluster
+	// Problem is set if nothing can be done on the cluster. It then holds for
+	// every target there, and Outcomes is empty.
+	Problem  *Problem
+	Outcomes []Outcome
+	// Seen is set if the cluster has ever been looked into. Leftovers go by the last look.
+	Seen      bool
+	Leftovers []Leftover
+}

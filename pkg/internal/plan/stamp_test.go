@@ -1,0 +1,83 @@
+package plan_test
+
+import (
+	"fmt"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/plan"
+	"github.com/secret-courier/secret-courier/pkg/internal/source"
+	"github.com/secret-courier/secret-courier/remote"
+)
+
+// storedCopy is a copy as the first release wrote it. Clusters hold such copies
+// for years, so never edit this to make a test pass: add another.
+func storedCopy() *corev1.Secret {
+	return &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: "team", Name: "pull", UID: "copy",
+			Labels: map[string]string{"copy.secret-courier.io/managed": "true", "a": "1", "b": "2"},
+			Annotations: map[string]string{
+				"example.com/note":                       "hello",
+				"copy.secret-courier.io/source":          "team/pull",
+				"copy.secret-courier.io/registration":    "team/edge",
+				"copy.secret-courier.io/install":         "this",
+				"copy.secret-courier.io/install-created": "2026-01-01T00:00:00Z",
+				"copy.secret-courier.io/on-delete":       "delete",
+				"copy.secret-courier.io/labels":          "a,b",
+				"copy.secret-courier.io/annotations":     "example.com/note",
+				"copy.secret-courier.io/revision":        "k3j9x0q2",
+				"copy.secret-courier.io/held":            "breaker",
+				"copy.secret-courier.io/wired":           "service-accounts,workloads",
+			},
+		},
+		Type: "Opaque", Data: map[string][]byte{"token": []byte("one")},
+	}
+}
+
+func TestAStoredStampIsUnderstood(t *testing.T) {
+	want := plan.Stamp{
+		Source: key(pull), Registration: remote.ID{Namespace: "team", Name: "edge"},
+		Install: plan.Install{UID: "this", Created: 1767225600}, OnDelete: source.Delete,
+		LabelKeys: "a,b", AnnotationKeys: "example.com/note", Revision: "k3j9x0q2",
+		HeldByBreaker: true, Wired: plan.WiredServiceAccounts | plan.WiredWorkloads,
+	}
+	stored := storedCopy()
+	expect(t, "read", *plan.NewSecret(stored).Stamp, want)
+	delete(stored.Annotations, "example.com/note")
+	expect(t, "written", fmt.Sprint(want.Annotations()), fmt.Sprint(stored.Annotations))
+}
+
+func TestAnUpgradeRewritesNoCopy(t *testing.T) {
+	h, s := newHub(), newServer("team")
+	h.register(edge)
+	h.sourceWith(pull, func(secret *corev1.Secret) { secret.Labels = pairs("a=1", "b=2") }, toEdge, "example.com/note=hello")
+	stored := storedCopy()
+	delete(stored.Annotations, api.StampHeld)
+	stored.Annotations[api.StampPrefix+"from-a-later-release"] = "x"
+	s.secrets[key(pull)] = stored
+	expect(t, "outcomes", outcomes(h.plan(edge, s)), "pull>team Delivered")
+}
+
+func TestADamagedStampDeletesNothing(t *testing.T) {
+	for _, test := range []struct{ annotation, value, want string }{
+		{api.StampRevision, "", "pending Unwanted"}, // Shows that the others would be deleted.
+		{api.StampOnDelete, "", "kept OnDeleteKeep"},
+		{api.StampOnDelete, "purge", "kept OnDeleteKeep"},
+		{api.StampSource, "pull", "kept OnDeleteKeep"},
+		{api.StampSource, "/pull", "kept OnDeleteKeep"},
+		{api.StampRegistration, "", "held OtherRegistration"},
+		{api.StampInstallCreated, "yesterday", "held OtherInstall"},
+		{api.StampHeld, "a later reason", "held Breaker"},
+	} {
+		t.Run(test.annotation+"="+test.value, func(t *testing.T) {
+			h, s := delivered(t)
+			h.remove(pull)
+			s.secrets[key(pull)].Annotations[test.annotation] = test.value
+			expect(t, "leftovers", leftovers(h.afterDelay(t, edge, s)), "team/pull "+test.want)
+		})
+	}
+}
