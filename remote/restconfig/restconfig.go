@@ -81,7 +81,7 @@ func Build(kubeconfig *clientcmdapi.Config, policy Policy) (*rest.Config, error)
 	}
 	if cluster.ProxyURL != "" {
 		proxy, err := url.Parse(strings.TrimSpace(cluster.ProxyURL))
-		if err != nil || !slices.Contains([]string{"http", "https", "socks5"}, proxy.Scheme) {
+		if err != nil || proxy.Hostname() == "" || !slices.Contains([]string{"http", "https", "socks5"}, proxy.Scheme) {
 			return nil, errors.New("its proxy is not an http, https or socks5 URL; correct it")
 		}
 		config.Proxy = http.ProxyURL(proxy)

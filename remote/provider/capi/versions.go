@@ -47,6 +47,12 @@ func describe(object metav1.Object) (*remote.Cluster, bool) {
 		life.Paused = ptr.Deref(cluster.Spec.Paused, false)
 		life.Initialized = ptr.Deref(cluster.Status.Initialization.ControlPlaneInitialized, false)
 		life.Conditions = trueConditions(cluster.Status.Conditions)
+		// Ready lives on only here, and wait-for must not depend on the version served.
+		for _, condition := range cluster.GetV1Beta1Conditions() {
+			if condition.Status == corev1.ConditionTrue {
+				life.Conditions = append(life.Conditions, string(condition.Type))
+			}
+		}
 	case *v1beta1.Cluster:
 		version = v1beta1.GroupVersion
 		life.Paused = cluster.Spec.Paused
@@ -61,6 +67,7 @@ func describe(object metav1.Object) (*remote.Cluster, bool) {
 		return nil, false
 	}
 	slices.Sort(life.Conditions)
+	life.Conditions = slices.Compact(life.Conditions)
 	for _, sufficient := range []string{v1beta2.ClusterControlPlaneInitializedCondition, v1beta2.ReadyCondition, v1beta2.AvailableCondition} {
 		life.Initialized = life.Initialized || slices.Contains(life.Conditions, sufficient)
 	}

@@ -1,0 +1,119 @@
+package remote_test
+
+import (
+	"fmt"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/secret-courier/secret-courier/remote"
+)
+
+func registered(id, by string, labels map[string]string) remote.Cluster {
+	return remote.Cluster{
+		ID: remote.ParseID(id), Labels: labels,
+		Registrations: []remote.Registration{{Name: by}}, Credentials: remote.Credentials{Secret: by},
+	}
+}
+
+func TestMerge(t *testing.T) {
+	type list = []remote.Cluster
+	const edge = "team/edge"
+	own := registered(edge, "own", map[string]string{"env": "dev", "own": "1"})
+	argo := registered(edge, "argo", map[string]string{"argo": "1"})
+	capi := registered(edge, "capi", map[string]string{"env": "prod"})
+	capi.Lifecycle = &remote.Lifecycle{Paused: true}
+
+	for name, test := range map[string]struct {
+		ranked []list
+		want   string
+	}{
+		"narrower credentials keep the Cluster's labels and pause": {[]list{{own}, {capi}, {argo}}, "own [own capi] map[env:prod own:1] paused"},
+		"a lower rank lends nothing":                               {[]list{{own}, nil, {argo}}, "own [own] map[env:dev own:1]"},
+		"a Cluster beats Argo CD":                                  {[]list{nil, {capi}, {argo}}, "capi [capi] map[env:prod] paused"},
+		"equals are not chosen between":                            {[]list{{own, argo}}, "own [own argo] map[env:dev own:1] duplicated"},
+		"outranked equals do not matter":                           {[]list{{own}, {argo, argo}}, "own [own] map[env:dev own:1]"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			merged := remote.Merge(test.ranked...)[remote.ParseID(edge)]
+			var by []string
+			for _, registration := range merged.Registrations {
+				by = append(by, registration.Name)
+			}
+			got := fmt.Sprintf("%s %v %v", merged.Credentials.Secret, by, merged.Labels)
+			if merged.Lifecycle != nil && merged.Lifecycle.Paused {
+				got += " paused"
+			}
+			if merged.Duplicated {
+				got += " duplicated"
+			}
+			if got != test.want {
+				t.Errorf("got %q, want %q", got, test.want)
+			}
+			if own.Labels["env"] != "dev" || len(capi.Labels) != 1 {
+				t.Error("Merge changed a provider's labels")
+			}
+		})
+	}
+}
+
+func TestMergeKeepsNamespacesApartAndReservesTheHubsName(t *testing.T) {
+	merged := remote.Merge(
+		[]remote.Cluster{registered("a/edge", "a", nil), registered("b/edge", "b", nil), registered("a/in-cluster", "c", nil)},
+		[]remote.Cluster{{ID: remote.InCluster}},
+	)
+	if len(merged) != 3 || merged[remote.InCluster] == nil || merged[remote.ParseID("a/edge")].Duplicated {
+		t.Errorf("got %v, want a/edge, b/edge and the hub", merged)
+	}
+}
+
+func registrationSecret() *corev1.Secret {
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{
+		Namespace: "team", Name: "creds", UID: "1", ResourceVersion: "7",
+		Annotations: map[string]string{corev1.LastAppliedConfigAnnotation: "the data", "grant": "*"},
+	}}
+}
+
+func TestARegistrationHoldsNoData(t *testing.T) {
+	secret := registrationSecret()
+	if got := fmt.Sprint(remote.FromSecret("edge", secret).Registrations[0].Annotations); got != "map[grant:*]" || len(secret.Annotations) != 2 {
+		t.Errorf("the registration has %s, and the Secret %v", got, secret.Annotations)
+	}
+}
+
+func TestEqualNoticesWhatMattersToADelivery(t *testing.T) {
+	describe := func() *remote.Cluster {
+		cluster := remote.FromSecret("edge", registrationSecret())
+		cluster.Lifecycle = &remote.Lifecycle{}
+		return &cluster
+	}
+	if !describe().Equal(describe()) || describe().Equal(nil) {
+		t.Error("a cluster must equal its twin, and not nil")
+	}
+	for name, change := range map[string]func(*remote.Cluster){
+		"credentials":  func(c *remote.Cluster) { c.Credentials.Version = "8" },
+		"duplicated":   func(c *remote.Cluster) { c.Duplicated = true },
+		"re-created":   func(c *remote.Cluster) { c.Registrations[0].UID = "2" },
+		"labels":       func(c *remote.Cluster) { c.Registrations[0].Labels = map[string]string{"a": "b"} },
+		"grant":        func(c *remote.Cluster) { c.Registrations[0].Annotations = nil },
+		"no lifecycle": func(c *remote.Cluster) { c.Lifecycle = nil },
+		"initialized":  func(c *remote.Cluster) { c.Lifecycle.Initialized = true },
+		"paused":       func(c *remote.Cluster) { c.Lifecycle.Paused = true },
+		"deleting":     func(c *remote.Cluster) { c.Lifecycle.Deleting = true },
+		"conditions":   func(c *remote.Cluster) { c.Lifecycle.Conditions = []string{"Available"} },
+	} {
+		changed := describe()
+		if change(changed); changed.Equal(describe()) {
+			t.Errorf("%s went unnoticed", name)
+		}
+	}
+}
+
+func TestAnIDSurvivesBeingWrittenDown(t *testing.T) {
+	for _, id := range []remote.ID{remote.InCluster, {Namespace: "team", Name: "edge"}, {Namespace: "argocd", Name: "arn:aws:eks:cluster/edge"}} {
+		if got := remote.ParseID(id.String()); got != id {
+			t.Errorf("%#v came back as %#v", id, got)
+		}
+	}
+}

@@ -1,0 +1,71 @@
+package kubeconfig_test
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/secret-courier/secret-courier/remote"
+	"github.com/secret-courier/secret-courier/remote/provider/kubeconfig"
+)
+
+// listed is the hub's Secrets, or the reason why they are unknown.
+type listed struct {
+	remote.Secrets
+	items []*corev1.Secret
+	err   error
+}
+
+func (l listed) Matching(test func(metav1.Object) bool) ([]*corev1.Secret, error) {
+	return slices.DeleteFunc(slices.Clone(l.items), func(secret *corev1.Secret) bool { return !test(secret) }), l.err
+}
+
+// registration holds, under each key, a kubeconfig whose context is named after that key.
+func registration(name string, keys ...string) *corev1.Secret {
+	secret := &corev1.Secret{Data: map[string][]byte{}, ObjectMeta: metav1.ObjectMeta{
+		Namespace: "team", Name: "creds", ResourceVersion: "7", Labels: map[string]string{"secret-courier.io/cluster": name, "env": "prod"},
+	}}
+	for _, key := range keys {
+		secret.Data[key] = []byte("current-context: " + key)
+	}
+	return secret
+}
+
+func only(t *testing.T, secrets ...*corev1.Secret) remote.Cluster {
+	t.Helper()
+	clusters, err := kubeconfig.Provider{}.Clusters(listed{items: secrets})
+	if err != nil || len(clusters) != 1 {
+		t.Fatalf("got %v and %v, want one cluster", clusters, err)
+	}
+	return clusters[0]
+}
+
+func TestALabelledSecretIsACluster(t *testing.T) {
+	got := only(t, &corev1.Secret{}, registration(""), registration("Edge"))
+	if got.ID.String() != "team/edge" || got.Labels["env"] != "prod" || got.Lifecycle != nil ||
+		got.Credentials.Secret != "creds" || got.Credentials.Version != "7" {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestKeysInOrderOfPreference(t *testing.T) {
+	keys := []string{"value", "kubeconfig", "config"}
+	for i, want := range keys {
+		if config, err := only(t, registration("edge", keys[i:]...)).Credentials.Load(); err != nil || config.CurrentContext != want {
+			t.Errorf("with %v: got %v, %v", keys[i:], config, err)
+		}
+	}
+	if _, err := only(t, registration("edge", "admin.conf")).Credentials.Load(); err == nil || !strings.Contains(err.Error(), "value, kubeconfig or config") {
+		t.Errorf("with none of them: got %v", err)
+	}
+}
+
+func TestAnErrorIsNotAnEmptyList(t *testing.T) {
+	if _, err := (kubeconfig.Provider{}).Clusters(listed{err: remote.ErrLoading}); !errors.Is(err, remote.ErrLoading) {
+		t.Errorf("got %v", err)
+	}
+}
