@@ -39,7 +39,8 @@ var (
 func Parse(kubeconfig []byte) (*clientcmdapi.Config, error) {
 	config, err := clientcmd.Load(kubeconfig)
 	if err != nil {
-		return nil, errors.New("it is not a kubeconfig; store the file's YAML or JSON as it is, not base64-encoded a second time")
+		return nil, errors.New("it is not a kubeconfig; check the file with kubectl config view --kubeconfig, " +
+			"and store its YAML or JSON as it is, not base64-encoded a second time")
 	}
 	return config, nil
 }

@@ -118,6 +118,8 @@ func refusals() map[string]refusal {
 		"half a key pair":     {kubeconfig(server, "client-key-data: "+encode(token)), "PEM pair"},
 		"data not in base64":  {kubeconfig(server, "client-key-data: "+token), "not a kubeconfig"},
 		"broken YAML":         {kubeconfig(server, "token: *"+token), "not a kubeconfig"},
+		"indented with tabs":  {strings.ReplaceAll(plain, "  ", "\t"), "kubectl config view"},
+		"in a code fence":     {"```yaml\n" + plain + "```\n", "kubectl config view"},
 		"encoded twice":       {encode(plain), "base64"},
 		"a repeated user":     {plain + "- name: admin\n  user: {" + withToken + "}\n", "not a kubeconfig"},
 		"empty":               {"", "no current context"},

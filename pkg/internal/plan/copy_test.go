@@ -102,10 +102,11 @@ func TestTheRevisionFollowsTheData(t *testing.T) {
 		event   func(*hub, *server)
 		changes bool
 	}{
-		"a restart":      {event: func(h *hub, _ *server) { h.restart() }},
-		"a deleted copy": {event: func(_ *hub, s *server) { delete(s.secrets, key(pull)) }},
-		"new metadata":   {event: func(h *hub, _ *server) { h.restart(); h.source(pull, toEdge, keep, "example.com/note=a") }},
-		"new data":       {event: func(h *hub, _ *server) { h.sourceWith(pull, rotate, toEdge) }, changes: true},
+		"a restart":                 {event: func(h *hub, _ *server) { h.restart() }},
+		"a deleted copy":            {event: func(_ *hub, s *server) { delete(s.secrets, key(pull)) }},
+		"a repair that failed once": {event: func(h *hub, s *server) { delete(s.secrets, key(pull)); h.plan(edge, s) }},
+		"new metadata":              {event: func(h *hub, _ *server) { h.restart(); h.source(pull, toEdge, keep, "example.com/note=a") }},
+		"new data":                  {event: func(h *hub, _ *server) { h.sourceWith(pull, rotate, toEdge) }, changes: true},
 		"new data that somebody put in the copy first": {
 			event: func(h *hub, s *server) { rotate(s.secrets[key(pull)]); h.sourceWith(pull, rotate, toEdge) }, changes: true,
 		},

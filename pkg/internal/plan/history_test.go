@@ -119,7 +119,7 @@ func (h *history) step(t *rapid.T) {
 	namespace := oneOf(t, "namespace", namespaces...)
 	target := namespace + "/" + oneOf(t, "target", names...)
 	switch event := oneOf(t, "event", "source", "time", "delete", "cluster", "namespace", "foreign", "edit", "lose",
-		"unreadable", "move", "deregister", "restart", "unlistable", "wipe"); event {
+		"unreadable", "move", "deregister", "restart", "unlistable", "wipe", "crowd"); event {
 	case "source":
 		h.drawSource(t, in)
 	case "time":
@@ -128,6 +128,12 @@ func (h *history) step(t *rapid.T) {
 		in.remove(name)
 		delete(in.wishes, name)
 		in.Moved[key(name)] = event == "move"
+	case "crowd":
+		// Enough sources for a wipe to trip the breaker, or a part of them coming back.
+		for _, name := range []string{"a", "b", "c", "d", "e", "f", "g", "h"}[:oneOf(t, "size", 8, 3)] {
+			in.wishes["team/"+name] = wish{home: "team", name: name, copyName: name, clusters: []string{edge}, namespaces: []string{"api"}}
+			in.source("team/"+name, "clusters="+edge, "namespaces=api")
+		}
 	case "wipe":
 		clear(in.Sources)
 		clear(in.wishes)

@@ -84,6 +84,24 @@ func TestARegistrationOfTheHubNeverTouchesTheSource(t *testing.T) {
 	expect(t, "by name", outcomes(h.sync(t, edge, s)), "pull>apps Delivered, pull>team Conflict")
 }
 
+func TestUnlistableNamespacesNameTheFix(t *testing.T) {
+	h, s := newHub(), newServer()
+	s.unlistable = true
+	h.register(edge)
+	h.source(pull, "clusters=edge,in-cluster", "namespaces=*")
+	for id, fix := range map[string]string{edge: "grant them list and watch", "in-cluster": "config/components/in-cluster"} {
+		expect(t, id+" says "+fix, strings.Contains(h.plan(id, s).Outcomes[0].Problem.Message, fix), true)
+	}
+}
+
+func TestNamespacesDifferInWhatAPlanReads(t *testing.T) {
+	var plain plan.Namespace
+	expect(t, "equal to its twin", plain.Equal(plan.Namespace{Labels: pairs()}), true)
+	for _, other := range []plan.Namespace{{Labels: pairs("a=b")}, {AllowFrom: "*"}, {Terminating: true}} {
+		expect(t, fmt.Sprint("equal to ", other), plain.Equal(other), false)
+	}
+}
+
 func BenchmarkFor(b *testing.B) {
 	for _, count := range []int{200, 2000} {
 		h, s := newHub(), newServer()

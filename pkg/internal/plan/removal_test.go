@@ -77,6 +77,13 @@ func TestDeletionWaitsForTheDelay(t *testing.T) {
 	expect(t, "when due", actions(h.sync(t, edge, s)), "delete team/pull")
 }
 
+func TestEarliestTakesZeroForNever(t *testing.T) {
+	for _, other := range []time.Time{{}, epoch.Add(delay)} {
+		expect(t, "first", plan.Earliest(epoch, other), epoch)
+		expect(t, "second", plan.Earliest(other, epoch), epoch)
+	}
+}
+
 func TestTheDelayStartsAgain(t *testing.T) {
 	for name, event := range map[string]func(*testing.T, *hub, *server){
 		"after a restart":            func(_ *testing.T, h *hub, _ *server) { h.restart() },

@@ -1,13 +1,18 @@
 package plan
 
-import "github.com/secret-courier/secret-courier/remote"
+import (
+	"github.com/secret-courier/secret-courier/pkg/internal/source"
+	"github.com/secret-courier/secret-courier/remote"
+)
 
 // Report is how things stand on one cluster.
 type Report struct {
 	Cluster *remote.Cluster
 	// Problem is set if nothing can be done on the cluster. It then holds for
 	// every target there, and Outcomes is empty.
-	Problem  *Problem
+	Problem *Problem
+	// Sources are those that were planned for, also if they have no target here.
+	Sources  []*source.Source
 	Outcomes []Outcome
 	// Seen is set if the cluster has ever been looked into. Leftovers go by the last look.
 	Seen      bool

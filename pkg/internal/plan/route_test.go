@@ -76,7 +76,7 @@ func TestRefusalsNameTheFix(t *testing.T) {
 	for clusters, want := range map[string]string{
 		"fleet/vault": "annotate Cluster fleet/vault with secret-courier.io/allow-from=team",
 		"core":        "if you mean fleet/core",
-		"vault":       "check the name", // The source could not use fleet/vault, so it does not hear of it.
+		"vault":       "registered in namespace team; check the name", // The source could not use fleet/vault, so it does not hear of it.
 	} {
 		h := fleet()
 		h.source(pull, "clusters="+clusters)
@@ -161,11 +161,16 @@ func TestWaitForHoldsUpOnlyTheFirstDelivery(t *testing.T) {
 	h.source("team/cni", toEdge)
 	expect(t, "before the condition", outcomes(h.sync(t, edge, s)), "cni>team Pending, pull>team ClusterNotReady")
 
+	expect(t, "beside another source's copy", outcomes(h.sync(t, edge, s)), "cni>team Delivered, pull>team ClusterNotReady")
+
+	h.remove("team/cni")
+	delete(s.secrets, key("team/cni"))
 	life.Conditions = []string{"Available"}
 	expect(t, "once it is true", actions(h.sync(t, edge, s)), "create team/pull")
 
 	life.Conditions = nil
 	delete(s.secrets, key(pull))
+	h.plan(edge, s) // Its write is lost.
 	expect(t, "a repair after it turned false", actions(h.sync(t, edge, s)), "create team/pull")
 	h.restart()
 	h.sourceWith(pull, rotate, toEdge, "wait-for=available")
