@@ -44,6 +44,19 @@ func NewFeed[List runtime.Object](client ListWatcher[List], selection metav1.Lis
 	return Feed{selection: selection, list: list, watch: client.Watch}
 }
 
+// OrEmpty returns a feed whose list is empty if it fails in a way that tolerate accepts.
+func (f Feed) OrEmpty(tolerate func(error) bool) Feed {
+	list := f.list
+	f.list = func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		page, err := list(ctx, options)
+		if err != nil && tolerate(err) {
+			return &metav1.List{}, nil
+		}
+		return page, err
+	}
+	return f
+}
+
 // Each visits every object, holding one page at a time, and returns the list's
 // resourceVersion. Pages shrink until they fit the bound on answers.
 func Each[Object metav1.Object](ctx context.Context, feed Feed, visit func(Object)) (string, error) {

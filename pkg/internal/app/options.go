@@ -1,0 +1,52 @@
+// Package app assembles the controller. It alone names the kinds of cluster.
+package app
+
+import (
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/secret-courier/secret-courier/pkg/internal/fleet"
+	"github.com/secret-courier/secret-courier/pkg/internal/hub"
+	"github.com/secret-courier/secret-courier/pkg/internal/plan"
+	"github.com/secret-courier/secret-courier/remote"
+	"github.com/secret-courier/secret-courier/remote/conn"
+	"github.com/secret-courier/secret-courier/remote/provider/argocd"
+	"github.com/secret-courier/secret-courier/remote/provider/capi"
+	hubprovider "github.com/secret-courier/secret-courier/remote/provider/hub"
+	"github.com/secret-courier/secret-courier/remote/provider/kubeconfig"
+)
+
+// Options configure a controller.
+type Options struct {
+	// Namespace is the controller's own, and so its identity.
+	Namespace string
+	Policy    plan.Policy
+	Fleet     fleet.Options
+
+	LeaderElect    bool
+	ProbeAddress   string
+	MetricsAddress string
+	MetricsSecure  bool
+	MetricsCertDir string
+}
+
+// DefaultPolicy is the policy of a controller that is given no flags, but for the namespaces that it trusts.
+func DefaultPolicy() plan.Policy {
+	return plan.Policy{Prune: true, PruneBreaker: true, PruneDelay: 10 * time.Second}
+}
+
+// NewHubClient connects to the hub. Our requests there are bounded by design, and the hub's own fairness applies.
+func NewHubClient(config *rest.Config, userAgent string) (*conn.Client, error) {
+	return conn.NewClient(config, conn.Options{UserAgent: userAgent})
+}
+
+// NewHub returns a view of one namespace of the hub, or of all if that is empty, with every kind of cluster.
+func NewHub(client *conn.Client, namespace string) (*hub.Hub, error) {
+	clusterAPI, err := capi.New(client, namespace)
+	if err != nil {
+		return nil, err
+	}
+	// In order of precedence.
+	return hub.New(client, namespace, []remote.Provider{kubeconfig.Provider{}, clusterAPI, argocd.Provider{}, hubprovider.Provider{}}), nil
+}

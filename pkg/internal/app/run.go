@@ -1,0 +1,82 @@
+package app
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/secret-courier/secret-courier/pkg/internal/plan"
+	"github.com/secret-courier/secret-courier/remote/conn"
+)
+
+// shutdownTimeout lets a replacement finish, and fits a Pod's default grace period.
+const shutdownTimeout = 25 * time.Second
+
+// Run runs the controller until ctx ends, or its lease is lost.
+func Run(ctx context.Context, options Options) error {
+	access := options.Fleet.Access
+	client, err := NewHubClient(access.Hub, access.Client.UserAgent)
+	if err != nil {
+		return fmt.Errorf("connect to the hub: %w", err)
+	}
+	install, err := Identify(ctx, client, options.Namespace)
+	if err != nil {
+		return err
+	}
+
+	metrics := server.Options{BindAddress: options.MetricsAddress, SecureServing: options.MetricsSecure, CertDir: options.MetricsCertDir}
+	if options.MetricsSecure {
+		metrics.FilterProvider = authorizeScrapes
+	}
+	// The manager gives us the lease, the probes and the metrics endpoint. Its cache stays unused: see package hub.
+	mgr, err := manager.New(access.Hub, manager.Options{
+		Logger: logr.FromContextOrDiscard(ctx).V(1), Metrics: metrics, HealthProbeBindAddress: options.ProbeAddress,
+		// A dry run must not keep the real controller from its work.
+		LeaderElection:   options.LeaderElect && !options.Fleet.DryRun,
+		LeaderElectionID: "secret-courier", LeaderElectionNamespace: options.Namespace, LeaderElectionReleaseOnCancel: true,
+		GracefulShutdownTimeout: ptr.To(shutdownTimeout),
+	})
+	if err != nil {
+		return err
+	}
+	// Neither probe depends on a cluster or on the lease: a standby is ready too, or a rollout would never end.
+	if err := mgr.AddHealthzCheck("ping", healthz.Ping); err != nil {
+		return err
+	}
+	if err := mgr.AddReadyzCheck("ping", healthz.Ping); err != nil {
+		return err
+	}
+	log := logr.FromContextOrDiscard(ctx)
+	err = mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+		return lead(logr.NewContext(ctx, log), client, install, options)
+	}))
+	if err != nil {
+		return err
+	}
+	log.Info("Starting", "version", access.Client.UserAgent, "hub", client.Host(), "namespace", options.Namespace,
+		"leaderElect", options.LeaderElect, "dryRun", options.Fleet.DryRun)
+	return mgr.Start(ctx)
+}
+
+// Identify returns the install of a controller that runs in the namespace.
+func Identify(ctx context.Context, client *conn.Client, namespace string) (plan.Install, error) {
+	own, err := conn.Call(ctx, client.Core.Namespaces().Get, namespace, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+		return plan.Install{}, fmt.Errorf("the hub has no namespace %s; create it, or pass --controller-namespace", namespace)
+	case apierrors.IsForbidden(err):
+		return plan.Install{}, fmt.Errorf("may not get namespace %s, which identifies the install; grant the Role in config/default, "+
+			"or pass --controller-namespace", namespace)
+	case err != nil:
+		return plan.Install{}, fmt.Errorf("cannot reach the hub at %s; check --kubeconfig and --context: %w", client.Host(), err)
+	}
+	return plan.Install{UID: own.UID, Created: own.CreationTimestamp.Unix()}, nil
+}

@@ -1,0 +1,54 @@
+package fleet
+
+import (
+	"k8s.io/client-go/rest"
+
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/plan"
+	"github.com/secret-courier/secret-courier/remote"
+	"github.com/secret-courier/secret-courier/remote/conn"
+	"github.com/secret-courier/secret-courier/remote/restconfig"
+)
+
+// Access says how clusters are connected to.
+type Access struct {
+	// Hub is our own configuration, which serves for in-cluster.
+	Hub *rest.Config
+	// Credentials.AllowExec holds only for registrations in trusted namespaces.
+	Credentials restconfig.Policy
+	Client      conn.Options
+}
+
+// connect vets a cluster's credentials and builds its client. It makes no request.
+func (a Access) connect(cluster *remote.Cluster, policy plan.Policy) (*conn.Client, error) {
+	config, err := a.config(cluster, policy)
+	if err != nil {
+		return nil, invalidCredentials(cluster, err.Error())
+	}
+	client, err := conn.NewClient(config, a.Client)
+	if err != nil {
+		// client-go's own words may quote the credentials.
+		return nil, invalidCredentials(cluster, "no client can be built from it; check that kubectl works with it")
+	}
+	return client, nil
+}
+
+func (a Access) config(cluster *remote.Cluster, policy plan.Policy) (*rest.Config, error) {
+	if cluster.ID == remote.InCluster {
+		return a.Hub, nil
+	}
+	kubeconfig, err := cluster.Credentials.Load()
+	if err != nil {
+		return nil, err
+	}
+	allowed := a.Credentials
+	allowed.AllowExec = allowed.AllowExec && policy.Trusts(cluster.ID.Namespace)
+	return restconfig.Build(kubeconfig, allowed)
+}
+
+func invalidCredentials(cluster *remote.Cluster, why string) *plan.Problem {
+	if cluster.ID == remote.InCluster {
+		return plan.NewProblem(api.ReasonInvalidCredentials, "the controller's own kubeconfig cannot be used: %s", why)
+	}
+	return plan.NewProblem(api.ReasonInvalidCredentials, "Secret %s/%s cannot be used: %s", cluster.ID.Namespace, cluster.Credentials.Secret, why)
+}

@@ -1,0 +1,88 @@
+// Package fleet carries out plans, with one worker per cluster.
+//
+// Workers share nothing that one could hold while it waits for a network, so a
+// dead cluster delays no other. A worker looks at its cluster (site.go), plans
+// (pass.go), and runs the resulting jobs a few at a time (jobs.go, write.go).
+// The command line uses the same parts once, through Survey.
+package fleet
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/secret-courier/secret-courier/pkg/internal/metrics"
+	"github.com/secret-courier/secret-courier/pkg/internal/plan"
+	"github.com/secret-courier/secret-courier/remote"
+	"github.com/secret-courier/secret-courier/remote/conn"
+)
+
+// Hub answers, by live reads, the questions that a snapshot must not be trusted with.
+type Hub interface {
+	Confirm(ctx context.Context, snapshot *plan.Snapshot, source types.NamespacedName, cluster *remote.Cluster) error
+	Protects(ctx context.Context, secret *corev1.Secret) (bool, error)
+}
+
+// Options tune a Fleet.
+type Options struct {
+	Access Access
+	// MaxWatched clusters are watched. The rest are listed on change, and every ListInterval.
+	MaxWatched      int
+	ListInterval    time.Duration
+	ClientCacheSize int
+	DryRun          bool
+}
+
+// Fleet keeps every cluster as the current world wants it.
+type Fleet struct {
+	Options
+	hub      Hub
+	report   func(plan.Report)
+	activity *metrics.Activity
+
+	world      atomic.Pointer[plan.World]
+	idle       *conn.Cache
+	watchSlots *semaphore.Weighted
+
+	// workers belongs to the caller of Update.
+	workers map[remote.ID]*worker
+	running sync.WaitGroup
+}
+
+// New returns a fleet without clusters. Workers call report concurrently.
+func New(options Options, hub Hub, report func(plan.Report), activity *metrics.Activity) (*Fleet, error) {
+	idle, err := conn.NewCache(options.ClientCacheSize)
+	return &Fleet{
+		Options: options, hub: hub, report: report, activity: activity,
+		idle: idle, watchSlots: semaphore.NewWeighted(int64(options.MaxWatched)), workers: map[remote.ID]*worker{},
+	}, err
+}
+
+// Update starts, stops and wakes workers for a new world. They run until ctx ends.
+func (f *Fleet) Update(ctx context.Context, world *plan.World) {
+	previous := f.world.Swap(world)
+	for id, w := range f.workers {
+		if world.Clusters[id] == nil {
+			w.stop()
+			delete(f.workers, id)
+		}
+	}
+	for id, cluster := range world.Clusters {
+		w := f.workers[id]
+		if w == nil {
+			w = newWorker(ctx, f, id)
+			f.workers[id] = w
+			f.running.Go(w.run)
+		} else if w.entangled.Load() || world.Differs(previous, id) {
+			w.hubChanged(cluster)
+		}
+	}
+}
+
+// Wait returns once every worker has ended.
+func (f *Fleet) Wait() { f.running.Wait() }

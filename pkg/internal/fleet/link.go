@@ -1,0 +1,119 @@
+package fleet
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/secret-courier/secret-courier/pkg/internal/plan"
+	"github.com/secret-courier/secret-courier/remote"
+	"github.com/secret-courier/secret-courier/remote/conn"
+)
+
+// probeInterval, with the request's own deadline, is how soon a frozen link is noticed.
+const probeInterval = 20 * time.Second
+
+// link is the use of one version of a cluster's credentials, from the first
+// request until a failure. Ending its context ends every request and watch.
+type link struct {
+	fleet   *Fleet
+	cluster *remote.Cluster
+	ctx     context.Context
+	cancel  context.CancelFunc
+
+	// client is nil while it rests in the cache.
+	client *conn.Client
+
+	slotMu  sync.Mutex
+	hasSlot bool
+
+	// probed carries the result of the one probe that may be under way.
+	probed    chan error
+	probing   bool
+	lastProbe time.Time
+	nextProbe time.Time
+}
+
+func newLink(ctx context.Context, fleet *Fleet, cluster *remote.Cluster) *link {
+	l := &link{fleet: fleet, cluster: cluster, probed: make(chan error, 1)}
+	l.ctx, l.cancel = context.WithCancel(ctx)
+	return l
+}
+
+// suits reports whether the link may still be used for the cluster as that is now.
+func (l *link) suits(cluster *remote.Cluster) bool {
+	return cluster.Credentials.Version == l.cluster.Credentials.Version && plan.Gate(cluster) == nil
+}
+
+// acquire makes sure of a client.
+func (l *link) acquire(policy plan.Policy) (err error) {
+	if l.client == nil {
+		l.client = l.fleet.idle.Take(l.cluster.ID, l.cluster.Credentials.Version)
+	}
+	if l.client != nil {
+		l.fleet.activity.CacheHits.Inc()
+		return nil
+	}
+	l.fleet.activity.CacheMisses.Inc()
+	l.client, err = l.fleet.Access.connect(l.cluster, policy)
+	return err
+}
+
+// rest hands the client of an unwatched cluster to the cache.
+func (l *link) rest() {
+	if l.client == nil || l.hasSlot || l.probing {
+		return
+	}
+	if l.fleet.idle.Put(l.cluster.ID, l.cluster.Credentials.Version, l.client) {
+		l.fleet.activity.CacheEvictions.Inc()
+	}
+	l.client, l.nextProbe = nil, time.Time{}
+}
+
+func (l *link) takeSlot() bool {
+	l.slotMu.Lock()
+	defer l.slotMu.Unlock()
+	if !l.hasSlot && l.fleet.watchSlots.TryAcquire(1) {
+		l.hasSlot, l.nextProbe = true, time.Now().Add(wait.Jitter(probeInterval/2, 1))
+		l.fleet.activity.WatchedClusters.Inc()
+	}
+	return l.hasSlot
+}
+
+func (l *link) releaseSlot() {
+	if l.hasSlot {
+		l.hasSlot = false
+		l.fleet.watchSlots.Release(1)
+		l.fleet.activity.WatchedClusters.Dec()
+	}
+}
+
+// suspect brings the next probe forward.
+func (l *link) suspect(now time.Time) {
+	if l.nextProbe = l.lastProbe.Add(time.Second); l.nextProbe.Before(now) {
+		l.nextProbe = now
+	}
+}
+
+// probe starts a probe if one is due, and returns when the next is, or zero.
+func (l *link) probe(now time.Time) time.Time {
+	if l.probing || l.client == nil || l.nextProbe.IsZero() {
+		return time.Time{}
+	}
+	if l.nextProbe.After(now) {
+		return l.nextProbe
+	}
+	l.probing, l.lastProbe, l.nextProbe = true, now, now.Add(probeInterval)
+	go func(client *conn.Client) { l.probed <- client.Probe(l.ctx) }(l.client)
+	return time.Time{}
+}
+
+func (l *link) close() {
+	l.releaseSlot()
+	l.fleet.idle.Drop(l.cluster.ID)
+	if l.client != nil {
+		l.client.Disconnect()
+	}
+}

@@ -1,0 +1,161 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/secret-courier/secret-courier/pkg/internal/plan"
+	"github.com/secret-courier/secret-courier/remote"
+)
+
+// pass is one plan of a cluster, on its way to becoming jobs and a report.
+type pass struct {
+	*worker
+	writer writer
+	plan   plan.Plan
+	now    time.Time
+	next   time.Time
+
+	planned map[subject]bool
+	// problems override the plan's outcomes.
+	problems map[plan.Key]*plan.Problem
+}
+
+// serve looks at the cluster, queues what has to be done there, and reports.
+func (w *worker) serve(world *plan.World, cluster *remote.Cluster, onChange bool) (next time.Time, effort time.Duration, err error) {
+	if w.link == nil {
+		w.link = newLink(w.ctx, w.fleet, cluster)
+		w.current.Store(w.link)
+		// A change before this point has not had a link to cut off.
+		if latest := w.fleet.world.Load().Clusters[w.id]; latest == nil || !w.link.suits(latest) {
+			w.link.cancel()
+		}
+	}
+	if w.link.client == nil || onChange {
+		if err := w.link.acquire(world.Policy); err != nil {
+			return next, 0, err
+		}
+	}
+	sources := world.Reaching(w.id)
+	l := look{
+		client: w.link.client, onChange: onChange, interval: w.fleet.ListInterval, wake: w.nudge,
+		mayWatch: func() bool { return len(sources) > 0 && w.link.takeSlot() },
+	}
+	if err := w.site.refresh(w.link.ctx, l, sources); err != nil {
+		return next, 0, err
+	}
+
+	began := time.Now()
+	input, ok := w.input()
+	if !ok || !w.link.suits(input.Cluster) {
+		w.link.cancel()
+		return next, 0, context.Canceled
+	}
+	p := &pass{
+		worker: w, writer: writer{site: w.site, client: w.link.client, input: input}, plan: w.decide(input), now: began,
+		planned: map[subject]bool{}, problems: map[plan.Key]*plan.Problem{},
+	}
+	p.next = p.plan.Wake
+	p.queueActions()
+	p.queueInspections()
+	effort = time.Since(began)
+	// Copies come first: listing workloads must not delay them.
+	p.order()
+	w.dispatch()
+	if err := p.queueWiring(l); err != nil {
+		return next, 0, err
+	}
+	p.order()
+	w.brakes.prune(p.planned, p.now)
+	w.report(plan.Report{
+		Cluster: input.Cluster, Sources: input.World.Reaching(w.id), Outcomes: override(p.plan.Outcomes, p.problems),
+		Seen: true, Leftovers: p.plan.Leftovers,
+	})
+
+	if len(sources) == 0 && w.link.hasSlot {
+		// The slot is for clusters that are delivered to.
+		w.site.close()
+		w.users.close()
+		w.link.releaseSlot()
+		return time.Now(), effort, nil
+	}
+	if len(sources)+len(input.Secrets) == 0 {
+		return time.Time{}, effort, nil // Nothing can happen here until the hub changes.
+	}
+	return plan.Earliest(plan.Earliest(p.next, w.users.next()), plan.Earliest(w.site.copies.next(), w.site.namespaces.next())), effort, nil
+}
+
+// input reads the cluster before the hub, so that no copy is newer than the
+// world that judges it.
+func (w *worker) input() (plan.Input, bool) {
+	// Until the plan says otherwise, any change may concern it.
+	w.entangled.Store(true)
+	w.superseded.Store(false)
+	input := w.site.observed()
+	input.World = w.fleet.world.Load()
+	input.Cluster, input.Memory, input.Unwired, input.Now = input.World.Clusters[w.id], w.memory, w.users.unwired, time.Now()
+	return input, input.Cluster != nil
+}
+
+func (w *worker) decide(input plan.Input) plan.Plan {
+	decided := plan.For(input)
+	w.memory = decided.Memory
+	w.entangled.Store(decided.Entangled)
+	return decided
+}
+
+// reportBlocked plans on the last look, so that a removal shows as pending while the cluster is away.
+func (w *worker) reportBlocked(problem *plan.Problem) {
+	report := plan.Report{Cluster: w.fleet.world.Load().Clusters[w.id], Problem: problem, Seen: w.site.seen}
+	if report.Seen {
+		if input, ok := w.input(); ok {
+			report.Leftovers = w.decide(input).Leftovers
+		}
+	}
+	w.report(report)
+}
+
+func (w *worker) report(report plan.Report) {
+	// Once we are stopped, another worker may have this ID.
+	if report.Cluster != nil && w.ctx.Err() == nil {
+		w.fleet.report(report)
+	}
+}
+
+// offer queues a job, unless it is running or has to wait.
+func (p *pass) offer(j *job) {
+	p.planned[j.subject] = true
+	until, problem := p.brakes.check(j, p.now)
+	if j.retry = problem != nil; j.retry {
+		for _, key := range j.targets {
+			p.problems[key] = problem
+		}
+	}
+	if until.After(p.now) {
+		p.next = plan.Earliest(p.next, until)
+	} else if p.running[j.subject] == nil {
+		p.queue = append(p.queue, j)
+	}
+}
+
+// order lets sources take turns, so that one with thousands of targets delays no other.
+func (p *pass) order() {
+	rank := func(j *job) int {
+		if j.retry {
+			return 1
+		}
+		return 0
+	}
+	slices.SortStableFunc(p.queue, func(a, b *job) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.turn, b.turn)) })
+}
+
+func override(outcomes []plan.Outcome, problems map[plan.Key]*plan.Problem) []plan.Outcome {
+	for i, outcome := range outcomes {
+		if problem := problems[outcome.Key()]; problem != nil && (outcome.Problem == nil || outcome.Problem == plan.InFlight) {
+			outcomes[i].Problem = problem
+		}
+	}
+	return outcomes
+}

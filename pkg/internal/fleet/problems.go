@@ -1,0 +1,126 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"regexp"
+	"strings"
+	"syscall"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/plan"
+	"github.com/secret-courier/secret-courier/remote"
+	"github.com/secret-courier/secret-courier/remote/conn"
+)
+
+// This file is the one place where a cluster's errors become reasons. What a
+// server says may quote the Secret, in any encoding, so none of it is passed on
+// except the names that these patterns find where the API server itself puts them.
+var (
+	byWebhook = regexp.MustCompile(`^admission webhook "([-a-z0-9.]{1,253})" denied`)
+	noWebhook = regexp.MustCompile(`^Internal error occurred: failed calling webhook "([-a-z0-9.]{1,253})"`)
+	byQuota   = regexp.MustCompile(`^\S+ "[^"]*" is forbidden: (?:exceeded quota|status unknown for quota): ([-a-z0-9.]{1,253})`)
+	byPolicy  = regexp.MustCompile(`^\S+ "[^"]*" is forbidden: ValidatingAdmissionPolicy '([-a-z0-9.]{1,253})'`)
+	byRBAC    = regexp.MustCompile(`^\S+(?: "[^"]*")? is forbidden: User ".*?" cannot ([a-z]{3,16}) resource "([a-z/]{1,32})"`)
+)
+
+// explain turns the failure of a request into a Problem. The namespace is empty
+// if the request was for the whole cluster.
+func explain(cluster *remote.Cluster, namespace string, err error) *plan.Problem {
+	if problem, ok := errors.AsType[*plan.Problem](err); ok {
+		return problem
+	}
+	refusal, answered := errors.AsType[*apierrors.StatusError](err)
+	if !answered {
+		return explainSilence(cluster, err)
+	}
+	status := refusal.Status()
+	for _, known := range []struct {
+		pattern *regexp.Regexp
+		message string
+	}{
+		{byWebhook, "admission webhook %s refuses the write; see that webhook's log, and satisfy or relax its rule"},
+		{noWebhook, "admission webhook %s does not answer; repair it"},
+		{byQuota, "ResourceQuota %s leaves no room; raise it"},
+		{byPolicy, "ValidatingAdmissionPolicy %s refuses the write; satisfy or relax it"},
+	} {
+		if found := known.pattern.FindStringSubmatch(status.Message); found != nil {
+			return plan.NewProblem(api.ReasonRejected, known.message, found[1])
+		}
+	}
+	if found := byRBAC.FindStringSubmatch(status.Message); found != nil {
+		return forbidden(cluster, found[1]+" "+found[2], namespace)
+	}
+	switch code := int(status.Code); {
+	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+		return plan.NamespaceTerminating(namespace)
+	case lacksNamespace(err):
+		return plan.NamespaceMissing(namespace)
+	case code == http.StatusUnauthorized:
+		return invalidCredentials(cluster, "the cluster does not accept it (401); renew its token or certificate")
+	case code == http.StatusConflict:
+		return plan.NewProblem(api.ReasonConflict, "something else keeps changing the object; find it in the object's managedFields, and stop it")
+	case code == http.StatusBadRequest || code == http.StatusForbidden ||
+		code == http.StatusRequestEntityTooLarge || code == http.StatusUnprocessableEntity:
+		return plan.NewProblem(api.ReasonRejected, "the cluster refuses the request (%d %s); its words may quote the Secret, "+
+			"so to read them, try the same with kubectl --dry-run=server", code, http.StatusText(code))
+	default:
+		return unreachable(fmt.Sprintf("it answers %d %s", code, http.StatusText(code)))
+	}
+}
+
+func explainSilence(cluster *remote.Cluster, err error) *plan.Problem {
+	timeout, _ := errors.AsType[net.Error](err)
+	operation, _ := errors.AsType[*net.OpError](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	_, unnamed := errors.AsType[*net.DNSError](err)
+	errno, _ := errors.AsType[syscall.Errno](err)
+	switch {
+	case untrusted:
+		return invalidCredentials(cluster, "the server's certificate does not match its CA or address, or has expired; store the current kubeconfig")
+	case operation != nil && operation.Op == "remote error":
+		return invalidCredentials(cluster, "the server breaks off the TLS handshake; renew the client certificate")
+	case strings.Contains(err.Error(), "getting credentials:"):
+		return invalidCredentials(cluster, "its exec plugin fails; check that the program is in the controller's image")
+	case unnamed:
+		return unreachable("its host name does not resolve")
+	case errors.Is(err, context.DeadlineExceeded) || (timeout != nil && timeout.Timeout()):
+		return unreachable(fmt.Sprintf("it gives no answer within %s", conn.RequestTimeout))
+	case errors.Is(err, conn.ErrTooLarge) || errors.Is(err, conn.ErrEndlessList):
+		return unreachable("its answer does not end")
+	case errno != 0:
+		return unreachable(errno.Error())
+	}
+	return unreachable("the connection broke, or the answer is not an API server's")
+}
+
+func unreachable(how string) *plan.Problem {
+	return plan.NewProblem(api.ReasonClusterUnreachable, "the cluster's API cannot be used (%s); check the server and the network, we keep trying", how)
+}
+
+func forbidden(cluster *remote.Cluster, action, namespace string) *plan.Problem {
+	where := "namespace " + cmp.Or(namespace, plan.AnyNamespace)
+	if cluster.ID == remote.InCluster {
+		return plan.NewProblem(api.ReasonForbidden, "the controller may not %s in the hub's %s; %s", action, where, plan.InClusterFix)
+	}
+	return plan.NewProblem(api.ReasonForbidden, "the credentials in Secret %s/%s may not %s in %s; grant them that on the cluster",
+		cluster.ID.Namespace, cluster.Credentials.Secret, action, where)
+}
+
+func lacksNamespace(err error) bool {
+	refusal, ok := errors.AsType[*apierrors.StatusError](err)
+	return ok && apierrors.IsNotFound(err) && refusal.ErrStatus.Details != nil && refusal.ErrStatus.Details.Kind == "namespaces"
+}
+
+// concernsCluster reports whether a problem may be the whole cluster's, rather than one target's.
+func concernsCluster(problem *plan.Problem) bool {
+	return problem.Reason == api.ReasonClusterUnreachable || problem.Reason == api.ReasonInvalidCredentials
+}

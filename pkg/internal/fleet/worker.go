@@ -1,0 +1,225 @@
+package fleet
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/secret-courier/secret-courier/pkg/internal/plan"
+	"github.com/secret-courier/secret-courier/remote"
+	"github.com/secret-courier/secret-courier/remote/conn"
+)
+
+// progressInterval is how often a cluster is planned again while it has jobs left.
+const progressInterval = 250 * time.Millisecond
+
+// worker looks after one cluster.
+type worker struct {
+	fleet *Fleet
+	id    remote.ID
+	ctx   context.Context
+	stop  context.CancelFunc
+	log   logr.Logger
+
+	// Other goroutines use these, and nothing below them.
+	wake    chan struct{}
+	results chan result
+	// lookAgain and superseded are set if the hub has changed since the last look, and the last plan.
+	lookAgain  atomic.Bool
+	superseded atomic.Bool
+	// entangled is set while any change on the hub may concern this cluster.
+	entangled atomic.Bool
+	current   atomic.Pointer[link]
+
+	link *link
+	// identity tells a cluster from another that is rebuilt under its name.
+	identity types.UID
+	site     *site
+	users    *users
+	memory   plan.Memory
+
+	queue   []*job
+	running map[subject]*job
+	brakes  brakes
+	// shown has the goals that a dry run has logged.
+	shown map[subject]string
+
+	// problem is why the last link failed. No other is made before retryAt.
+	problem  *plan.Problem
+	failed   string
+	failures int
+	retryAt  time.Time
+}
+
+func newWorker(ctx context.Context, fleet *Fleet, id remote.ID) *worker {
+	w := &worker{
+		fleet: fleet, id: id, log: logr.FromContextOrDiscard(ctx).WithValues("cluster", id.String()),
+		wake: make(chan struct{}, 1), results: make(chan result, parallelJobs), running: map[subject]*job{}, shown: map[subject]string{},
+	}
+	w.ctx, w.stop = context.WithCancel(ctx)
+	return w
+}
+
+// hubChanged also cuts off whatever is being done with old credentials, or on a
+// cluster that has been paused.
+func (w *worker) hubChanged(cluster *remote.Cluster) {
+	w.lookAgain.Store(true)
+	w.superseded.Store(true)
+	if l := w.current.Load(); l != nil && !l.suits(cluster) {
+		l.cancel()
+	}
+	w.nudge()
+}
+
+func (w *worker) nudge() {
+	select {
+	case w.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (w *worker) run() {
+	defer w.hangUp()
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	// due is when to plan next; rested is the earliest that is allowed, so that
+	// planning takes a bounded share of the time however large the cluster is.
+	due, rested, planned := time.Now(), time.Time{}, time.Time{}
+	for {
+		if !due.IsZero() && !time.Now().Before(later(due, rested)) {
+			var effort time.Duration
+			due, effort = w.step()
+			planned = time.Now()
+			rested = planned.Add(3 * effort)
+		}
+		var next time.Time
+		if !due.IsZero() {
+			next = later(due, rested)
+		}
+		var probed chan error
+		if w.link != nil {
+			w.dispatch()
+			next, probed = plan.Earliest(next, w.link.probe(time.Now())), w.link.probed
+			if len(w.running)+len(w.queue) == 0 && (due.IsZero() || due.After(rested)) {
+				w.link.rest()
+			}
+		}
+		if timer.Stop(); !next.IsZero() {
+			timer.Reset(time.Until(next))
+		}
+
+		select {
+		case <-w.ctx.Done():
+			return
+		case <-timer.C:
+		case <-w.wake:
+			due = time.Now()
+		case r := <-w.results:
+			if w.finish(r); len(w.running)+len(w.queue) == 0 {
+				due = planned
+			}
+			due = plan.Earliest(due, planned.Add(progressInterval))
+		case err := <-probed:
+			if w.link.probing = false; err != nil {
+				w.fail(err)
+				due = time.Now()
+			}
+		}
+	}
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+// step looks, plans and reports. It returns when it wants to run again, or zero,
+// and how long the planning took.
+func (w *worker) step() (time.Time, time.Duration) {
+	onChange := w.lookAgain.Swap(false)
+	w.queue = nil
+	world := w.fleet.world.Load()
+	cluster := world.Clusters[w.id]
+	if cluster == nil {
+		return time.Time{}, 0 // We are about to be stopped.
+	}
+	w.follow(cluster)
+	if problem := plan.Gate(cluster); problem != nil {
+		w.reportBlocked(problem)
+		return time.Time{}, 0
+	}
+	if !time.Now().Before(w.retryAt) {
+		next, effort, err := w.serve(world, cluster, onChange)
+		if err == nil {
+			w.recovered()
+			return next, effort
+		}
+		if !w.fail(err) {
+			return time.Now(), 0
+		}
+	}
+	w.reportBlocked(w.problem)
+	return w.retryAt, 0
+}
+
+// follow drops what no longer applies to the cluster as it is now.
+func (w *worker) follow(cluster *remote.Cluster) {
+	var identity types.UID
+	if cluster.Lifecycle != nil {
+		identity = cluster.Registrations[len(cluster.Registrations)-1].UID
+	}
+	if w.link != nil && (w.link.ctx.Err() != nil || !w.link.suits(cluster) || identity != w.identity) {
+		w.hangUp()
+	}
+	if w.site == nil || identity != w.identity {
+		w.identity, w.memory, w.brakes, w.retryAt = identity, plan.Memory{}, newBrakes(), time.Time{}
+		w.site, w.users = newSite(w.fleet.hub, w.nudge), newUsers(w.nudge)
+	}
+	if cluster.Credentials.Version != w.failed {
+		w.failures, w.retryAt = 0, time.Time{}
+	}
+}
+
+// fail ends the link and, unless we cut it off ourselves, backs off and returns true.
+func (w *worker) fail(err error) bool {
+	cluster, interrupted := w.link.cluster, w.link.ctx.Err() != nil
+	w.hangUp()
+	if interrupted {
+		return false
+	}
+	problem := explain(cluster, "", err)
+	if w.problem == nil || w.problem.Reason != problem.Reason {
+		w.log.Info("Cannot use the cluster; retrying", "reason", problem.Reason, "why", problem.Message)
+	}
+	w.failures++
+	w.problem, w.failed, w.retryAt = problem, cluster.Credentials.Version, time.Now().Add(conn.Backoff(w.failures))
+	return true
+}
+
+func (w *worker) recovered() {
+	if w.problem != nil {
+		w.log.Info("The cluster answers again")
+	}
+	w.problem, w.failures = nil, 0
+}
+
+func (w *worker) hangUp() {
+	if w.link == nil {
+		return
+	}
+	w.link.cancel()
+	for len(w.running) > 0 {
+		w.finish(<-w.results)
+	}
+	w.site.close()
+	w.users.close()
+	w.link.close()
+	w.link, w.queue = nil, nil
+	w.current.Store(nil)
+	clear(w.brakes.failures) // The next link may have other rights, or lead elsewhere.
+}

@@ -1,0 +1,61 @@
+// Package metrics declares what the controller exports to Prometheus. The names
+// are a promise to users. No metric has both a cluster and a source label, since
+// that would grow with their product.
+package metrics
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+)
+
+const prefix = "secret_courier_"
+
+// These describe a state, and are computed when they are scraped.
+var (
+	Targets = prometheus.NewDesc(prefix+"targets",
+		"Targets by reason.", []string{"reason"}, nil)
+	Sources = prometheus.NewDesc(prefix+"sources",
+		"Sources by the reason of their Ready condition.", []string{"reason"}, nil)
+	OldestUndelivered = prometheus.NewDesc(prefix+"oldest_undelivered_change_seconds",
+		"How long the source that has waited longest has had a target that is not ready. Paused sources do not count.", nil, nil)
+	ClusterReachable = prometheus.NewDesc(prefix+"cluster_reachable",
+		"Whether the cluster's API answered, with the credentials accepted, when last tried.", []string{"cluster"}, nil)
+	LeftoverCopies = prometheus.NewDesc(prefix+"leftover_copies",
+		"Copies that no source is delivering, by fate (pending, held or kept) and cause.", []string{"cluster", "fate", "cause"}, nil)
+	HubReachable = prometheus.NewDesc(prefix+"hub_reachable",
+		"Whether the hub has been read, and answered its last probe.", nil, nil)
+)
+
+// Activity counts what is done on the clusters.
+type Activity struct {
+	DeliveryLatency prometheus.Histogram
+	Writes          *prometheus.CounterVec
+	Requests        *prometheus.CounterVec
+	CacheHits       prometheus.Counter
+	CacheMisses     prometheus.Counter
+	CacheEvictions  prometheus.Counter
+	WatchedClusters prometheus.Gauge
+}
+
+// NewActivity registers the metrics, unless the registerer is nil.
+func NewActivity(registerer prometheus.Registerer) *Activity {
+	factory := promauto.With(registerer)
+	counter := func(name, help string) prometheus.CounterOpts {
+		return prometheus.CounterOpts{Name: prefix + name, Help: help}
+	}
+	return &Activity{
+		DeliveryLatency: factory.NewHistogram(prometheus.HistogramOpts{
+			Name: prefix + "delivery_latency_seconds", Help: "Time from seeing a version of a source to writing it to a target.",
+			Buckets: []float64{.025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300, 1800},
+		}),
+		Writes: factory.NewCounterVec(counter("writes_total", "Changes made on clusters, by verb."), []string{"verb"}),
+		Requests: factory.NewCounterVec(counter("remote_requests_total",
+			"Requests to clusters, by method and status code (0 if there was no answer)."), []string{"method", "code"}),
+		CacheHits:      factory.NewCounter(counter("client_cache_hits_total", "Times that a cluster's client was reused.")),
+		CacheMisses:    factory.NewCounter(counter("client_cache_misses_total", "Times that a cluster's client was built.")),
+		CacheEvictions: factory.NewCounter(counter("client_cache_evictions_total", "Idle clients that were closed to make room.")),
+		WatchedClusters: factory.NewGauge(prometheus.GaugeOpts{
+			Name: prefix + "watched_clusters", Help: "Clusters that count toward --max-watched-clusters.",
+		}),
+	}
+}

@@ -1,0 +1,89 @@
+package status
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/metrics"
+	"github.com/secret-courier/secret-courier/remote"
+)
+
+// Collector exports the state of a Board.
+type Collector struct {
+	Board        *Board
+	HubReachable func() bool
+}
+
+// Describe implements prometheus.Collector.
+func (Collector) Describe(descriptions chan<- *prometheus.Desc) {
+	for _, description := range []*prometheus.Desc{
+		metrics.Targets, metrics.Sources, metrics.OldestUndelivered, metrics.ClusterReachable, metrics.LeftoverCopies, metrics.HubReachable,
+	} {
+		descriptions <- description
+	}
+}
+
+// Collect implements prometheus.Collector.
+func (c Collector) Collect(samples chan<- prometheus.Metric) {
+	// Gathered first, so that a slow scraper never holds the board.
+	for _, sample := range c.gather() {
+		samples <- sample
+	}
+}
+
+func (c Collector) gather() (samples []prometheus.Metric) {
+	gauge := func(description *prometheus.Desc, value float64, labels ...string) {
+		// Only a label that is not UTF-8 fails, as in a damaged Argo CD name.
+		if sample, err := prometheus.NewConstMetric(description, prometheus.GaugeValue, value, labels...); err == nil {
+			samples = append(samples, sample)
+		}
+	}
+	b := c.Board
+	b.mu.Lock()
+	defer b.mu.Unlock()
+
+	targets, sources := map[api.Reason]int{}, map[api.Reason]int{}
+	var oldest time.Duration
+	for _, status := range b.latest {
+		ready := Ready(status)
+		reason := api.Reason(ready.Reason)
+		sources[reason]++
+		targets[api.ReasonDelivered] += status.ReadyTargets
+		for reason, count := range status.Reasons {
+			targets[reason] += count
+		}
+		if reason != api.ReasonDelivered && reason != api.ReasonPaused && reason != api.ReasonNoTargets {
+			oldest = max(oldest, time.Since(ready.LastTransitionTime.Time))
+		}
+	}
+	for _, reason := range api.Reasons() {
+		gauge(metrics.Targets, float64(targets[reason]), string(reason))
+		gauge(metrics.Sources, float64(sources[reason]), string(reason))
+	}
+	gauge(metrics.OldestUndelivered, oldest.Seconds())
+	gauge(metrics.HubReachable, oneIf(b.world != nil && c.HubReachable()))
+
+	for id, state := range b.clusters {
+		failing := state.problem != nil &&
+			(state.problem.Reason == api.ReasonClusterUnreachable || state.problem.Reason == api.ReasonInvalidCredentials)
+		// A cluster that is paused or not ready has not been tried.
+		if (failing || state.problem == nil) && id != remote.InCluster {
+			gauge(metrics.ClusterReachable, oneIf(!failing), id.String())
+		}
+	}
+	for id, removals := range b.removals {
+		for _, removal := range removals {
+			gauge(metrics.LeftoverCopies, float64(removal.Copies), id.String(), string(removal.Fate), string(removal.Cause))
+		}
+	}
+	return samples
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}

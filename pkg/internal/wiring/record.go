@@ -1,0 +1,52 @@
+package wiring
+
+import (
+	"encoding/json"
+	"maps"
+
+	"github.com/secret-courier/secret-courier/pkg/internal/plan"
+)
+
+// record says what we added to an object, so that we remove that and nothing
+// else. Its form is stored in clusters: extend it, never change it.
+type record struct {
+	Copies map[string]entry `json:"copies,omitempty"`
+	// Inherited are the ServiceAccount's pull secrets that we repeat in a pod template.
+	Inherited []string `json:"inherited,omitempty"`
+}
+
+type entry struct {
+	// By is the Owner of the copy.
+	By    string `json:"by"`
+	Pull  bool   `json:"pull,omitempty"`
+	Mount bool   `json:"mount,omitempty"`
+	// Revision is that of the copy when the workload's Pods were last started.
+	Revision string `json:"revision,omitempty"`
+}
+
+// Owner names the install and the registration that look after a copy's wiring.
+func Owner(stamp *plan.Stamp) string {
+	return string(stamp.Install.UID) + "/" + stamp.Registration.String()
+}
+
+// parseRecord reads a damaged record as an empty one, which removes nothing.
+func parseRecord(text string) record {
+	var r record
+	if text != "" && json.Unmarshal([]byte(text), &r) != nil {
+		r = record{}
+	}
+	if r.Copies == nil {
+		r.Copies = map[string]entry{}
+	}
+	return r
+}
+
+func (r record) String() string {
+	r.Copies = maps.Clone(r.Copies)
+	maps.DeleteFunc(r.Copies, func(_ string, e entry) bool { return e == entry{By: e.By} })
+	if len(r.Copies) == 0 {
+		return ""
+	}
+	text, _ := json.Marshal(r) // Strings and booleans always encode.
+	return string(text)
+}

@@ -1,0 +1,162 @@
+// Package wiring makes ServiceAccounts and workloads use copies.
+//
+// For is pure: it compares the skeletons of those objects with what the sources
+// ask for. All that concerns one object goes into one Change, so that a workload
+// rolls once however many copies it uses.
+package wiring
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/secret-courier/secret-courier/pkg/internal/plan"
+	"github.com/secret-courier/secret-courier/pkg/internal/source"
+)
+
+// Copy is a copy as wiring sees it.
+type Copy struct {
+	// Wants is nil if the copy's wiring is to stay as it is, and empty if it is to go.
+	Wants    *source.Wiring
+	Owner    string
+	Revision string
+	// Arriving is set while a write to the copy is under way.
+	Arriving bool
+	// Changed is when we changed the data, if workloads have yet to follow.
+	Changed time.Time
+}
+
+// Input is everything that the wiring of one cluster depends on.
+type Input struct {
+	Copies  map[plan.Key]Copy
+	Objects []*Object
+	// Owner, if set, has the wiring removed that it made for copies which are not in Copies.
+	Owner string
+	Now   time.Time
+}
+
+// Change is one patch to one object.
+type Change struct {
+	Object *Object
+	// Copies are those whose wiring it changes.
+	Copies []plan.Key
+	// Steps say what it does, in words.
+	Steps []string
+
+	after *Object
+}
+
+// Goal is the same for two changes exactly if the second restores what the first made.
+func (c Change) Goal() string { return c.after.record }
+
+// Plan is what to do to the objects of one cluster.
+type Plan struct {
+	// Changes has the ServiceAccounts first.
+	Changes []Change
+	// Problems has the copies whose wiring waits for something other than a Change.
+	Problems map[plan.Key]*plan.Problem
+	// Wake is when the mere passing of time will change the plan, or zero.
+	Wake time.Time
+}
+
+type planner struct {
+	Input
+	plan Plan
+	// asking has, by namespace, the sorted names of the copies that ask for any wiring.
+	asking map[string][]string
+	// accounts has each ServiceAccount's pull secrets as they are going to be.
+	accounts map[plan.Key][]string
+}
+
+// For plans the wiring of one cluster.
+func For(input Input) Plan {
+	p := &planner{Input: input, asking: map[string][]string{}, accounts: map[plan.Key][]string{}}
+	p.plan.Problems = map[plan.Key]*plan.Problem{}
+	for _, key := range slices.SortedFunc(maps.Keys(input.Copies), plan.CompareKeys) {
+		if wants := input.Copies[key].Wants; wants != nil && plan.WiredBy(wants) != 0 {
+			p.asking[key.Namespace] = append(p.asking[key.Namespace], key.Name)
+		}
+	}
+	var accounts, workloads []*Object
+	for _, object := range input.Objects {
+		switch {
+		case object.record == "" && p.asking[object.Namespace] == nil:
+		case object.Kind == ServiceAccount:
+			accounts = append(accounts, object)
+		default:
+			workloads = append(workloads, object)
+		}
+		if object.Kind == ServiceAccount {
+			p.accounts[object.NamespacedName] = pullSecrets(&object.template.Spec)
+		}
+	}
+	for _, account := range slices.SortedFunc(slices.Values(accounts), byName) {
+		p.accounts[account.NamespacedName] = pullSecrets(&p.wire(account).template.Spec)
+	}
+	for _, workload := range slices.SortedFunc(slices.Values(workloads), byName) {
+		p.wire(workload)
+	}
+	return p.plan
+}
+
+func byName(a, b *Object) int {
+	return cmp.Or(plan.CompareKeys(a.NamespacedName, b.NamespacedName), cmp.Compare(a.Kind, b.Kind))
+}
+
+// edit is a Change in the making.
+type edit struct {
+	*planner
+	Change
+	record record
+	// wants has the copies whose wiring is ours to set; names is its keys, sorted.
+	wants map[string]*source.Wiring
+	names []string
+}
+
+// wire plans one object, and returns it as it is going to be.
+func (p *planner) wire(object *Object) *Object {
+	after := *object
+	after.template = *object.template.DeepCopy()
+	e := &edit{planner: p, Change: Change{Object: object, after: &after}, record: parseRecord(object.record), wants: map[string]*source.Wiring{}}
+	for _, name := range slices.Concat(p.asking[object.Namespace], slices.Collect(maps.Keys(e.record.Copies))) {
+		switch known, exists := p.Copies[e.key(name)]; {
+		case known.Wants != nil:
+			e.wants[name] = known.Wants
+			e.update(name, func(entry *entry) { entry.By = known.Owner })
+		case !exists && p.Owner != "" && e.record.Copies[name].By == p.Owner:
+			e.wants[name] = &source.Wiring{}
+		}
+	}
+	e.names = slices.Sorted(maps.Keys(e.wants))
+	recorded := parseRecord(object.record).String()
+
+	e.pulls()
+	if object.Kind != ServiceAccount {
+		e.mounts()
+		e.restarts()
+	}
+	if after.record = e.record.String(); after.record != recorded || e.rolls() {
+		p.plan.Changes = append(p.plan.Changes, e.Change)
+	}
+	return &after
+}
+
+func (e *edit) key(name string) plan.Key { return plan.Key{Namespace: e.Object.Namespace, Name: name} }
+
+func (e *edit) rolls() bool { return !equality.Semantic.DeepEqual(e.Object.template, e.after.template) }
+
+func (e *edit) update(name string, change func(*entry)) {
+	entry := e.record.Copies[name]
+	change(&entry)
+	e.record.Copies[name] = entry
+}
+
+func (e *edit) step(verb, name string) {
+	e.Steps = append(e.Steps, verb+" "+name)
+	if key := e.key(name); !slices.Contains(e.Copies, key) {
+		e.Copies = append(e.Copies, key)
+	}
+}
