@@ -44,7 +44,8 @@ type Published struct {
 	Moved []string `json:"moved,omitempty"`
 }
 
-func newPublished(world *plan.World, removals map[remote.ID][]Removal) *Published {
+// NewPublished describes the controller of a world.
+func NewPublished(world *plan.World, removals map[remote.ID][]Removal) *Published {
 	policy := world.Policy
 	p := &Published{
 		Install: world.Install.UID, InstallCreated: time.Unix(world.Install.Created, 0).UTC(),

@@ -101,7 +101,7 @@ func (p *Publisher) publish(ctx context.Context) error {
 	}
 	p.announce(ctx, world, removals)
 
-	encoded, err := json.Marshal(newPublished(world, removals))
+	encoded, err := json.Marshal(NewPublished(world, removals))
 	if err != nil || string(encoded) == p.written {
 		return err
 	}

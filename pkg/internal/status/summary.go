@@ -112,20 +112,27 @@ func (s *summary) conclude(inactive *plan.Problem, now time.Time) {
 		reason, ready.Message = inactive.Reason, inactive.Message
 	case len(status.NotReady) > 0:
 		reason, ready.Message = status.NotReady[0].Reason, s.describe(status.NotReady[0].Reason)
-	case status.Clusters == 0 && s.source.Spec.ClusterSelector == nil:
-		reason, ready.Message = api.ReasonNoTargets, "only mgmt is named, which is skipped; name a workload cluster in "+api.NephioClusterName
-	case status.Clusters == 0:
-		reason, ready.Message = api.ReasonNoTargets, fmt.Sprintf("no cluster matches; check %s against the clusters' labels, "+
-			"and name their hub namespaces in %s", api.AnnotationClusterSelector, api.AnnotationClusterNamespaces)
 	case status.Targets == 0:
-		reason, ready.Message = api.ReasonNoTargets, fmt.Sprintf("no namespace matches yet; create or label one, or check %s and %s",
-			api.AnnotationNamespaces, api.AnnotationNamespaceSelector)
+		reason, ready.Message = api.ReasonNoTargets, NoTargets(s.source, status.Clusters).Message
 	default:
 		ready.Status = metav1.ConditionTrue
 		reason, ready.Message = api.ReasonDelivered, fmt.Sprintf("%d of %d targets are up to date", status.ReadyTargets, status.Targets)
 	}
 	ready.Reason = string(reason)
 	status.Conditions = []metav1.Condition{ready}
+}
+
+// NoTargets explains why a source that reaches so many clusters has no target.
+func NoTargets(src *source.Source, clusters int) *plan.Problem {
+	switch {
+	case clusters > 0:
+		return plan.NewProblem(api.ReasonNoTargets, "no namespace matches yet; create or label one, or check %s and %s",
+			api.AnnotationNamespaces, api.AnnotationNamespaceSelector)
+	case src.Spec.ClusterSelector == nil:
+		return plan.NewProblem(api.ReasonNoTargets, "only mgmt is named, which is skipped; name a workload cluster in %s", api.NephioClusterName)
+	}
+	return plan.NewProblem(api.ReasonNoTargets, "no cluster matches; check %s against the clusters' labels, and name their hub namespaces in %s",
+		api.AnnotationClusterSelector, api.AnnotationClusterNamespaces)
 }
 
 // describe names one target that waits for the reason, and counts the others.

@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/app"
+	"github.com/secret-courier/secret-courier/pkg/internal/fleet"
+	"github.com/secret-courier/secret-courier/pkg/internal/hub"
+	"github.com/secret-courier/secret-courier/pkg/internal/plan"
+	"github.com/secret-courier/secret-courier/pkg/internal/status"
+	"github.com/secret-courier/secret-courier/remote"
+	"github.com/secret-courier/secret-courier/remote/conn"
+)
+
+// parallelSurveys is large, because a dead cluster holds its place for a whole request timeout.
+const parallelSurveys = 128
+
+var errNoController = errors.New("found no controller's ConfigMap on this hub; check --context and --controller-namespace, or start the controller")
+
+// findController reads what the controller has published.
+func (h *hubFlags) findController(ctx context.Context, client *conn.Client) (*status.Published, error) {
+	var found []*corev1.ConfigMap
+	var err error
+	if namespace := fold(h.controllerNamespace); namespace != "" {
+		var configMap *corev1.ConfigMap
+		if configMap, err = conn.Call(ctx, client.Core.ConfigMaps(namespace).Get, status.ConfigMapName, metav1.GetOptions{}); err == nil {
+			found = append(found, configMap)
+		}
+	} else {
+		feed := conn.NewFeed(client.Core.ConfigMaps(metav1.NamespaceAll), metav1.ListOptions{LabelSelector: api.LabelController})
+		_, err = conn.Each(ctx, feed, func(configMap *corev1.ConfigMap) { found = append(found, configMap) })
+	}
+	switch {
+	case apierrors.IsForbidden(err):
+		return nil, fmt.Errorf("may not look for the controller's ConfigMap; pass --controller-namespace, and get the right to read it there: %w", err)
+	case err != nil && !apierrors.IsNotFound(err):
+		return nil, hubError(client, err)
+	case len(found) == 0:
+		return nil, errNoController
+	case len(found) > 1:
+		var namespaces []string
+		for _, configMap := range found {
+			namespaces = append(namespaces, configMap.Namespace)
+		}
+		return nil, usagef("there are controllers in %s; choose one with --controller-namespace", strings.Join(namespaces, " and "))
+	}
+	return status.ParsePublished(found[0])
+}
+
+func hubError(client *conn.Client, err error) error {
+	if _, answered := errors.AsType[*apierrors.StatusError](err); answered {
+		return err
+	}
+	return fmt.Errorf("cannot reach the hub at %s; check --kubeconfig and --context: %w", client.Host(), err)
+}
+
+// hubView is the hub as a command has read it.
+type hubView struct {
+	hub      *hub.Hub
+	snapshot plan.Snapshot
+	// partial is set if only one namespace could be read.
+	partial bool
+}
+
+// readHub reads the whole hub or, if that is forbidden and a fallback is given, that namespace.
+func readHub(ctx context.Context, client *conn.Client, controller *status.Published, fallback string) (view hubView, err error) {
+	for _, namespace := range []string{metav1.NamespaceAll, fallback} {
+		if view.hub, err = app.NewHub(client, namespace); err != nil {
+			return view, err
+		}
+		view.hub.Remember(controller.MovedSources())
+		if view.snapshot, err = view.hub.Load(ctx); err == nil {
+			return view, nil
+		}
+		if view.partial = true; !apierrors.IsForbidden(err) || fallback == "" {
+			break
+		}
+	}
+	return view, hubError(client, err)
+}
+
+// survey looks at clusters in parallel. The results are in their order.
+func (h *hubFlags) survey(ctx context.Context, view hubView, world *plan.World, ids []remote.ID) []*fleet.Survey {
+	surveys := make([]*fleet.Survey, len(ids))
+	var looks errgroup.Group
+	looks.SetLimit(parallelSurveys)
+	for i, id := range ids {
+		looks.Go(func() error {
+			surveys[i] = fleet.NewSurvey(ctx, h.access, view.hub, world, world.Clusters[id])
+			// A large fleet would run us out of sockets. A later request dials again.
+			surveys[i].Close()
+			return nil
+		})
+	}
+	_ = looks.Wait() // A survey carries its own problem.
+	return surveys
+}
+
+// resolveCluster finds a cluster by namespace/name, or by a name that only one of the candidates has.
+func resolveCluster(text string, candidates []remote.ID) (remote.ID, error) {
+	asked := remote.ParseID(fold(text))
+	var found []remote.ID
+	for _, id := range candidates {
+		if id == asked || (asked.Namespace == "" && id.Name == asked.Name) {
+			found = append(found, id)
+		}
+	}
+	switch len(found) {
+	case 0:
+		return asked, fmt.Errorf("found no cluster named %s; check the name against secret-courier status", asked)
+	case 1:
+		return found[0], nil
+	}
+	return asked, usagef("%s could be %s or %s; write NAMESPACE/NAME", asked, found[0], found[1])
+}

@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/client-go/rest"
+
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/app"
+	"github.com/secret-courier/secret-courier/pkg/internal/fleet"
+	"github.com/secret-courier/secret-courier/pkg/internal/status"
+	"github.com/secret-courier/secret-courier/remote/conn"
+)
+
+// defaultQPS is far below what an API server can take, and lets 2,000 copies through in 20 s.
+const defaultQPS = 100
+
+// hubFlags say which hub, and which part of it, a command is about.
+type hubFlags struct {
+	kubectl             *genericclioptions.ConfigFlags
+	namespace           string
+	allNamespaces       bool
+	controllerNamespace string
+	access              fleet.Access
+}
+
+func newHubFlags(flags *pflag.FlagSet) *hubFlags {
+	h := &hubFlags{kubectl: genericclioptions.NewConfigFlags(false)}
+	h.access.Client = conn.Options{QPS: defaultQPS, UserAgent: userAgent()}
+	h.kubectl.Namespace, h.kubectl.CacheDir, h.kubectl.Timeout, h.kubectl.ClusterName = nil, nil, nil, nil
+	h.kubectl.AddFlags(flags)
+	// The rest of kubectl's flags work, but would drown ours in the help.
+	flags.VisitAll(func(flag *pflag.Flag) { flag.Hidden = flag.Name != "kubeconfig" && flag.Name != "context" })
+	flags.StringVar(&h.controllerNamespace, "controller-namespace", "",
+		"The controller's namespace (default for run: the Pod's, else the context's; otherwise it is looked for)")
+	return h
+}
+
+func (h *hubFlags) addNamespace(command *cobra.Command, orAll bool) {
+	command.Flags().StringVarP(&h.namespace, "namespace", "n", "", "The sources' namespace (default: the context's)")
+	if orAll {
+		command.Flags().BoolVarP(&h.allNamespaces, "all-namespaces", "A", false, "Take the sources of every namespace")
+	}
+}
+
+func (h *hubFlags) addCredentials(flags *pflag.FlagSet) {
+	flags.BoolVar(&h.access.Credentials.AllowExec, "allow-kubeconfig-exec", false, "Let registrations in trusted namespaces run a credential plugin")
+	flags.BoolVar(&h.access.Credentials.AllowInsecureTLS, "allow-insecure-tls", false, "Let registrations skip TLS verification")
+}
+
+// connect makes no request.
+func (h *hubFlags) connect() (*conn.Client, error) {
+	config, err := h.config()
+	if err != nil {
+		return nil, err
+	}
+	h.access.Hub = config
+	return app.NewHubClient(config, userAgent())
+}
+
+func (h *hubFlags) config() (*rest.Config, error) {
+	raw, err := h.kubectl.ToRawKubeConfigLoader().RawConfig()
+	if errors.Is(err, os.ErrNotExist) || errors.Is(err, os.ErrPermission) {
+		return nil, fmt.Errorf("cannot read the kubeconfig; check --kubeconfig and KUBECONFIG: %w", err)
+	}
+	if err != nil {
+		// The parser's own words may quote a token.
+		return nil, errors.New("the hub's kubeconfig cannot be parsed; check it with kubectl config view")
+	}
+	config, err := h.kubectl.ToRESTConfig()
+	if err != nil {
+		return nil, fmt.Errorf("cannot use the kubeconfig; check --kubeconfig and --context: %w", err)
+	}
+	// Left with nothing, kubectl's loader would try localhost.
+	if len(raw.Clusters) == 0 && *h.kubectl.APIServer == "" && config.BearerTokenFile == "" {
+		return nil, errors.New("found no hub; pass --kubeconfig, set KUBECONFIG, or run in a Pod")
+	}
+	config.UserAgent = userAgent()
+	return config, nil
+}
+
+// contextNamespace must come after connect, which reports a broken kubeconfig.
+func (h *hubFlags) contextNamespace() string {
+	if namespace, _, err := h.kubectl.ToRawKubeConfigLoader().Namespace(); err == nil {
+		return namespace
+	}
+	return metav1.NamespaceDefault
+}
+
+// sourceNamespace is the one that is meant where none is written.
+func (h *hubFlags) sourceNamespace() string {
+	if namespace := fold(h.namespace); namespace != "" {
+		return namespace
+	}
+	return h.contextNamespace()
+}
+
+// scope is the namespace whose sources are shown, or empty for all.
+func (h *hubFlags) scope() string {
+	if h.allNamespaces {
+		return metav1.NamespaceAll
+	}
+	return h.sourceNamespace()
+}
+
+// sourceName reads NAME, or NAMESPACE/NAME as our own output has it.
+func (h *hubFlags) sourceName(text string) (types.NamespacedName, error) {
+	name := types.NamespacedName{Name: fold(text)}
+	if namespace, rest, found := strings.Cut(name.Name, "/"); found {
+		name = types.NamespacedName{Namespace: namespace, Name: rest}
+	} else {
+		name.Namespace = h.sourceNamespace()
+	}
+	if len(validation.IsDNS1123Label(name.Namespace))+len(validation.IsDNS1123Subdomain(name.Name)) > 0 {
+		return name, usagef("%q is not a Secret's name; write NAME or NAMESPACE/NAME", name.String())
+	}
+	return name, nil
+}
+
+func fold(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
+
+func (h *hubFlags) complete(root *cobra.Command) {
+	// It fails only for a flag that does not exist.
+	_ = root.RegisterFlagCompletionFunc("context", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+		raw, _ := h.kubectl.ToRawKubeConfigLoader().RawConfig()
+		return slices.Sorted(maps.Keys(raw.Contexts)), cobra.ShellCompDirectiveNoFileComp
+	})
+}
+
+func (h *hubFlags) completeSources(command *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+	client, err := h.connect()
+	if err != nil || len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	if deliveries, err := status.NewDeliveries(client); err == nil {
+		// A shell has no use for an error.
+		_, _ = conn.Each(command.Context(), conn.NewFeed(deliveries.In(h.sourceNamespace()), metav1.ListOptions{}),
+			func(delivery *api.SecretDelivery) { names = append(names, delivery.Name) })
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}

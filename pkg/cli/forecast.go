@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/fleet"
+	"github.com/secret-courier/secret-courier/pkg/internal/plan"
+	"github.com/secret-courier/secret-courier/pkg/internal/status"
+	"github.com/secret-courier/secret-courier/remote"
+)
+
+// forecast is the output of plan.
+type forecast struct {
+	shown func(source types.NamespacedName) bool
+
+	changes  [][]cell
+	waiting  [][]cell
+	verbs    map[plan.Verb]int
+	upToDate int
+	invalid  int
+	unseen   int
+}
+
+const wire plan.Verb = "wire"
+
+func newForecast(world *plan.World, surveys []*fleet.Survey, shown func(types.NamespacedName) bool) *forecast {
+	f := &forecast{shown: shown, verbs: map[plan.Verb]int{}}
+	hasTarget := map[types.NamespacedName]bool{}
+	for _, survey := range surveys {
+		outcomes := survey.Outcomes
+		if survey.Problem != nil {
+			f.unseen++
+			for _, src := range world.Reaching(survey.Cluster.ID) {
+				outcomes = append(outcomes, plan.Blocked(src, survey.Problem)...)
+			}
+		}
+		for _, outcome := range outcomes {
+			hasTarget[outcome.Source.Name] = true
+			f.addOutcome(survey.Cluster.ID, outcome)
+		}
+		f.addChanges(survey)
+	}
+	for _, name := range slices.SortedFunc(maps.Keys(world.Routes), plan.CompareKeys) {
+		route := world.Routes[name]
+		switch problem := plan.Inactive(route.Source); {
+		case !shown(name):
+		case problem != nil:
+			if f.wait(name, "-", "-", problem); problem.Reason == api.ReasonInvalid {
+				f.invalid++
+			}
+		case len(route.Refusals) == 0 && !hasTarget[name]:
+			f.wait(name, "-", "-", status.NoTargets(route.Source, len(route.Clusters)))
+		default:
+			for _, refusal := range route.Refusals {
+				f.wait(name, refusal.Cluster.String(), "-", refusal.Problem)
+			}
+		}
+	}
+	return f
+}
+
+func (f *forecast) addOutcome(cluster remote.ID, outcome plan.Outcome) {
+	switch {
+	case !f.shown(outcome.Source.Name) || outcome.Problem == plan.InFlight:
+	case outcome.Problem == nil:
+		f.upToDate++
+	default:
+		f.wait(outcome.Source.Name, cluster.String(), outcome.Key().String(), outcome.Problem)
+	}
+}
+
+func (f *forecast) addChanges(survey *fleet.Survey) {
+	cluster, sourceAt, deleted := survey.Cluster.ID.String(), map[plan.Key]types.NamespacedName{}, map[plan.Key]bool{}
+	for _, outcome := range survey.Outcomes {
+		if outcome.Copy != nil {
+			sourceAt[outcome.Key()] = outcome.Source.Name
+		}
+	}
+	for _, step := range survey.Steps {
+		sourceAt[step.Key], deleted[step.Key] = step.Stamp.Source, step.Verb == plan.Delete
+		if step.Verb == plan.Restamp {
+			continue // It shows as the hold or the keeping that it records.
+		}
+		detail := cmp.Or(strings.Join(step.Keys, " "), "no change of data")
+		if step.Replaces() {
+			detail += " (by deleting and creating it)"
+		}
+		f.change(step.Verb, step.Stamp.Source, cluster, step.Key.String(), detail)
+	}
+	for _, change := range survey.Wiring {
+		if at := slices.IndexFunc(change.Copies, func(key plan.Key) bool { return sourceAt[key].Name != "" && f.shown(sourceAt[key]) }); at >= 0 {
+			f.change(wire, sourceAt[change.Copies[at]], cluster, change.Object.String(), strings.Join(change.Steps, ", "))
+		}
+	}
+	for _, leftover := range survey.Leftovers {
+		if name := leftover.Copy.Stamp.Source; !deleted[leftover.Key] && f.shown(name) {
+			f.waiting = append(f.waiting, slices.Concat([]cell{fateCell(leftover.Fate)},
+				cells(name.String(), cluster, leftover.Key.String(), fmt.Sprintf("%s: %s", leftover.Cause, status.Advice(leftover.Cause)))))
+		}
+	}
+}
+
+func (f *forecast) change(verb plan.Verb, name types.NamespacedName, cluster, object, detail string) {
+	if !f.shown(name) {
+		return
+	}
+	f.verbs[verb]++
+	action := cell{string(verb), cmp.Or(map[plan.Verb]colour{plan.Create: green, plan.Delete: red}[verb], yellow)}
+	f.changes = append(f.changes, append([]cell{action}, cells(name.String(), cluster, object, detail)...))
+}
+
+func (f *forecast) wait(name types.NamespacedName, cluster, target string, problem *plan.Problem) {
+	f.waiting = append(f.waiting, append([]cell{reasonCell(string(problem.Reason), problem.Reason)}, cells(name.String(), cluster, target, problem.Message)...))
+}
+
+func (f *forecast) print(out screen) {
+	if len(f.changes) > 0 {
+		out.table([]string{"ACTION", "SOURCE", "CLUSTER", "TARGET", "CHANGES"}, f.changes)
+		out.line("")
+	}
+	if len(f.waiting) > 0 {
+		slices.SortStableFunc(f.waiting, func(a, b []cell) int {
+			return cmp.Or(cmp.Compare(a[1].text, b[1].text), cmp.Compare(a[2].text, b[2].text), cmp.Compare(a[3].text, b[3].text))
+		})
+		out.table([]string{"WAITING", "SOURCE", "CLUSTER", "TARGET", "MESSAGE"}, f.waiting)
+		out.line("")
+	}
+	var parts []string
+	for _, verb := range []plan.Verb{plan.Create, plan.Update, plan.Adopt, plan.Delete, wire} {
+		if f.verbs[verb] > 0 {
+			parts = append(parts, fmt.Sprintf("%d to %s", f.verbs[verb], verb))
+		}
+	}
+	out.line("%s; %d up to date, %d waiting. Nothing was written.", cmp.Or(strings.Join(parts, ", "), "No changes"), f.upToDate, len(f.waiting))
+	if f.unseen > 0 {
+		out.line("%s not be looked into, so removals there are not shown.", count(f.unseen, "cluster could", "clusters could"))
+	}
+}

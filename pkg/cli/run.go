@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"cmp"
+	"io"
+	"log/slog"
+	"net"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+	runtimelog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/secret-courier/secret-courier/pkg/internal/app"
+	"github.com/secret-courier/secret-courier/pkg/internal/source"
+)
+
+type runCommand struct {
+	*hubFlags
+	options   app.Options
+	trusted   []string
+	logLevel  string
+	logFormat string
+}
+
+func newRun(hub *hubFlags) *cobra.Command {
+	r := &runCommand{hubFlags: hub}
+	command := &cobra.Command{
+		Use: "run", Short: "Run the controller", Args: cobra.NoArgs, RunE: doing(r.run),
+		Example: `  secret-courier run --kubeconfig hub.yaml
+  # See what it would do in place of Nephio's controller.
+  secret-courier run --single-tenant --dry-run`,
+	}
+	flags, options, defaults := command.Flags(), &r.options, app.DefaultPolicy()
+	flags.SortFlags = false
+	flags.BoolVar(&options.Fleet.DryRun, "dry-run", false, "Log what would be written, and write nothing")
+
+	flags.StringArrayVar(&r.trusted, "trusted-namespaces", nil, "Namespaces (globs) whose sources reach every cluster (default: the controller's)")
+	flags.BoolVar(&options.Policy.SingleTenant, "single-tenant", false, "Trust every namespace, and look for clusters in all, as Nephio does")
+	hub.addCredentials(flags)
+
+	flags.BoolVar(&options.Policy.Prune, "prune", defaults.Prune, "Delete copies that are no longer wanted")
+	flags.DurationVar(&options.Policy.PruneDelay, "prune-delay", defaults.PruneDelay, "How long a copy must be unwanted before it is deleted")
+	flags.BoolVar(&options.Policy.PruneBreaker, "prune-breaker", defaults.PruneBreaker,
+		"Hold the copies if a cluster would lose more than 5 sources, and more than half")
+
+	flags.IntVar(&options.Fleet.MaxWatched, "max-watched-clusters", 2000, "How many clusters are watched; the rest are listed")
+	flags.DurationVar(&options.Fleet.ListInterval, "list-interval", time.Minute, "How often a cluster that is not watched is listed")
+	flags.IntVar(&options.Fleet.ClientCacheSize, "client-cache-size", 256, "How many idle clients of unwatched clusters stay connected")
+	flags.Float32Var(&hub.access.Client.QPS, "cluster-qps", defaultQPS, "Requests per second to one cluster, with bursts of twice that")
+
+	flags.BoolVar(&options.LeaderElect, "leader-elect", false, "Work only while holding the lease, so that several replicas can run")
+	flags.StringVar(&options.ProbeAddress, "health-probe-bind-address", "0", "Address of /healthz and /readyz, such as :8081; 0 is off")
+	flags.StringVar(&options.MetricsAddress, "metrics-bind-address", "0", "Address of /metrics, such as :8080; 0 is off")
+	flags.BoolVar(&options.MetricsSecure, "metrics-secure", false, "Serve metrics by HTTPS, to tokens that the hub allows to get /metrics")
+	flags.StringVar(&options.MetricsCertDir, "metrics-cert-dir", "", "Directory with tls.crt and tls.key for that (default: self-signed)")
+	flags.StringVar(&r.logLevel, "log-level", "info", "One of error, info and debug")
+	flags.StringVar(&r.logFormat, "log-format", "text", "One of text and json")
+	return command
+}
+
+func (r *runCommand) run(command *cobra.Command, _ []string) error {
+	log, err := newLogger(command.ErrOrStderr(), r.logLevel, r.logFormat)
+	if err != nil {
+		return err
+	}
+	if err := r.check(); err != nil {
+		return err
+	}
+	if r.access.Hub, err = r.config(); err != nil {
+		return err
+	}
+	options := r.options
+	options.Namespace, options.Fleet.Access = cmp.Or(fold(r.controllerNamespace), podNamespace(), r.contextNamespace()), r.access
+	if r.trusted == nil {
+		options.Policy.Trusted = source.NewGlobs(options.Namespace)
+	}
+	klog.SetLogger(log.V(1))
+	runtimelog.SetLogger(log.V(1))
+	return app.Run(logr.NewContext(command.Context(), log), options)
+}
+
+func (r *runCommand) check() (err error) {
+	options := &r.options
+	// An empty list is how one trusts no namespace.
+	if list := strings.Join(r.trusted, ","); !source.NewGlobs(list).Empty() {
+		if options.Policy.Trusted, err = source.ParseNamespaces(list); err != nil {
+			return usagef("--trusted-namespaces: %v", err)
+		}
+	}
+	for flag, address := range map[string]string{"metrics": options.MetricsAddress, "health-probe": options.ProbeAddress} {
+		if _, _, err := net.SplitHostPort(address); err != nil && address != "0" {
+			return usagef("--%s-bind-address: %q is not an address; write HOST:PORT, :PORT or 0", flag, address)
+		}
+	}
+	switch {
+	case options.Policy.PruneDelay < 0:
+		return usagef("--prune-delay must not be negative")
+	case options.Fleet.MaxWatched < 0:
+		return usagef("--max-watched-clusters must not be negative")
+	case options.Fleet.ListInterval < time.Second:
+		return usagef("--list-interval must be at least 1s")
+	case options.Fleet.ClientCacheSize < 1:
+		return usagef("--client-cache-size must be at least 1")
+	case r.access.Client.QPS < 5:
+		return usagef("--cluster-qps must be at least 5, or requests would time out while they queue")
+	}
+	return nil
+}
+
+func podNamespace() string {
+	namespace, _ := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace") // There is none outside a Pod.
+	return strings.TrimSpace(string(namespace))
+}
+
+// newLogger offers no level beyond logr's V(1): at higher ones, client-go prints what it sends.
+func newLogger(out io.Writer, level, format string) (logr.Logger, error) {
+	const debug = slog.LevelInfo - 1
+	threshold, known := map[string]slog.Level{"error": slog.LevelError, "info": slog.LevelInfo, "debug": debug}[fold(level)]
+	if !known {
+		return logr.Discard(), usagef("--log-level: %q is not a level; write error, info or debug", level)
+	}
+	options := &slog.HandlerOptions{Level: threshold, ReplaceAttr: func(_ []string, attribute slog.Attr) slog.Attr {
+		if attribute.Key == slog.LevelKey && attribute.Value.Any() == debug {
+			return slog.Any(slog.LevelKey, slog.LevelDebug)
+		}
+		return attribute
+	}}
+	switch fold(format) {
+	case "text":
+		return logr.FromSlogHandler(slog.NewTextHandler(out, options)), nil
+	case "json":
+		return logr.FromSlogHandler(slog.NewJSONHandler(out, options)), nil
+	}
+	return logr.Discard(), usagef("--log-format: %q is not a format; write text or json", format)
+}

@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/term"
+	"sigs.k8s.io/yaml"
+
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+)
+
+// screen is the only way to the terminal, so that other people's text stays text.
+type screen struct {
+	out      io.Writer
+	terminal bool
+	coloured bool
+}
+
+type colour string
+
+const (
+	red    colour = "31"
+	green  colour = "32"
+	yellow colour = "33"
+	bold   colour = "1"
+)
+
+func newScreen(out io.Writer) screen {
+	file, ok := out.(*os.File)
+	terminal := ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
+	return screen{out: out, terminal: terminal, coloured: terminal && os.Getenv("NO_COLOR") == ""}
+}
+
+// printable spells out whatever a terminal would act on.
+func printable(text string) string {
+	var safe strings.Builder
+	for _, r := range text {
+		if unicode.IsPrint(r) {
+			safe.WriteRune(r)
+		} else {
+			safe.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return safe.String()
+}
+
+// write ignores errors: there is nowhere left to report them.
+func (s screen) write(text string) { _, _ = io.WriteString(s.out, text) }
+
+func (s screen) line(format string, args ...any) {
+	s.write(printable(fmt.Sprintf(format, args...)) + "\n")
+}
+
+// progress replaces the current line, on a terminal only.
+func (s screen) progress(text string) {
+	if s.terminal {
+		s.write("\r\x1b[K" + printable(text))
+	}
+}
+
+type cell struct {
+	text   string
+	colour colour
+}
+
+func cells(texts ...string) []cell {
+	row := make([]cell, len(texts))
+	for i, text := range texts {
+		row[i].text = text
+	}
+	return row
+}
+
+func reasonCell(text string, reason api.Reason) cell {
+	switch reason {
+	case api.ReasonDelivered:
+		return cell{text, green}
+	case api.ReasonPending, api.ReasonNoTargets, api.ReasonPaused, api.ReasonClusterPaused, api.ReasonClusterNotReady, api.ReasonNamespaceNotFound:
+		return cell{text, yellow}
+	default:
+		return cell{text, red}
+	}
+}
+
+// table aligns by itself, since text/tabwriter would count colours as width.
+func (s screen) table(headings []string, rows [][]cell) {
+	heading := cells(headings...)
+	for i := range heading {
+		heading[i].colour = bold
+	}
+	rows = append([][]cell{heading}, rows...)
+	widths := make([]int, len(headings))
+	for _, row := range rows {
+		for i := range row {
+			row[i].text = printable(row[i].text)
+			widths[i] = max(widths[i], utf8.RuneCountInString(row[i].text))
+		}
+	}
+	var all strings.Builder
+	for _, row := range rows {
+		var line strings.Builder
+		for i, c := range row {
+			if s.coloured && c.colour != "" {
+				line.WriteString("\x1b[" + string(c.colour) + "m" + c.text + "\x1b[0m")
+			} else {
+				line.WriteString(c.text)
+			}
+			line.WriteString(strings.Repeat(" ", widths[i]-utf8.RuneCountInString(c.text)+2))
+		}
+		all.WriteString(strings.TrimRight(line.String(), " ") + "\n")
+	}
+	s.write(all.String())
+}
+
+// format is the value of -o.
+type format string
+
+func (f *format) String() string { return string(*f) }
+func (*format) Type() string     { return "json|yaml" }
+
+func (f *format) Set(text string) error {
+	if *f = format(strings.ToLower(strings.TrimSpace(text))); *f != "json" && *f != "yaml" {
+		return usagef("write json or yaml")
+	}
+	return nil
+}
+
+func encode[Document any](s screen, f format, document Document) error {
+	text, err := json.MarshalIndent(document, "", "  ")
+	if text = append(text, '\n'); err == nil && f == "yaml" {
+		text, err = yaml.JSONToYAML(text)
+	}
+	if err == nil {
+		s.write(string(text))
+	}
+	return err
+}
+
+func count(n int, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return strconv.Itoa(n) + " " + many
+}

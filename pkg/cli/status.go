@@ -1,0 +1,218 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/plan"
+	"github.com/secret-courier/secret-courier/pkg/internal/source"
+	"github.com/secret-courier/secret-courier/pkg/internal/status"
+	"github.com/secret-courier/secret-courier/remote/conn"
+)
+
+const (
+	redrawInterval = 250 * time.Millisecond
+	// removalsInterval is how often --watch reads the controller's ConfigMap again.
+	removalsInterval = 2 * time.Second
+)
+
+var (
+	secretsResource = corev1.SchemeGroupVersion.WithResource("secrets")
+	errNoCRD        = errors.New("the hub has no SecretDelivery CRD, so there is no status; apply config/crd, or use secret-courier plan")
+)
+
+// overview is what status shows, and its JSON form. It is released: extend it, never change it.
+type overview struct {
+	Items []*api.SecretDelivery `json:"items"`
+	// Removals is keyed by cluster.
+	Removals         map[string][]status.Removal `json:"removals,omitempty"`
+	UnlistedClusters int                         `json:"unlistedClusters,omitempty"`
+}
+
+type statusCommand struct {
+	*hubFlags
+	format format
+	watch  bool
+
+	client     *conn.Client
+	name       types.NamespacedName
+	deliveries conn.Mirror[*api.SecretDelivery, *api.SecretDelivery]
+	// versions has each source's resourceVersion, if Secrets may be listed.
+	versions conn.Mirror[*metav1.PartialObjectMetadata, string]
+}
+
+func newStatus(hub *hubFlags) *cobra.Command {
+	s := &statusCommand{hubFlags: hub}
+	command := &cobra.Command{
+		Use: "status [NAME]", Short: "Show where sources have been delivered, and why targets wait",
+		Args: cobra.MaximumNArgs(1), ValidArgsFunction: hub.completeSources, RunE: doing(s.run),
+		Example: `  secret-courier status -A
+  secret-courier status git-token -n default
+  secret-courier status -A -o json`,
+	}
+	hub.addNamespace(command, true)
+	command.Flags().VarP(&s.format, "output", "o", "Print for scripts")
+	command.Flags().BoolVarP(&s.watch, "watch", "w", false, "Print again at every change")
+	return command
+}
+
+func (s *statusCommand) run(command *cobra.Command, args []string) (err error) {
+	if len(args) > 0 && s.allNamespaces {
+		return usagef("a name is looked up in one namespace; use -n instead of -A")
+	}
+	if s.client, err = s.connect(); err != nil {
+		return err
+	}
+	namespace, selection := s.scope(), metav1.ListOptions{}
+	if len(args) > 0 {
+		if s.name, err = s.sourceName(args[0]); err != nil {
+			return err
+		}
+		namespace, selection = s.name.Namespace, metav1.SingleObject(metav1.ObjectMeta{Name: s.name.Name})
+	}
+	client, err := status.NewDeliveries(s.client)
+	if err != nil {
+		return err
+	}
+	deliveries := conn.NewFeed(client.In(namespace), selection)
+	secrets := conn.NewFeed(s.client.Metadata.Resource(secretsResource).Namespace(namespace), selection)
+	s.deliveries.Reduce = func(delivery *api.SecretDelivery) (*api.SecretDelivery, bool) { return delivery, true }
+	s.versions.Reduce = func(secret *metav1.PartialObjectMetadata) (string, bool) {
+		return secret.ResourceVersion, source.IsSource(secret)
+	}
+
+	ctx := command.Context()
+	if err := s.deliveries.List(ctx, deliveries); apierrors.IsNotFound(err) {
+		return errNoCRD
+	} else if err != nil {
+		return hubError(s.client, err)
+	}
+	if err := s.versions.List(ctx, secrets); err != nil && !apierrors.IsForbidden(err) {
+		return hubError(s.client, err)
+	}
+	if s.watch {
+		return s.follow(command, deliveries, secrets)
+	}
+	shown := s.overview(s.published(ctx, newScreen(command.ErrOrStderr())))
+	if s.name.Name != "" && len(shown.Items) == 0 {
+		return fmt.Errorf("%s is not a source; check the name and -n, or annotate the Secret with %s", s.name, api.AnnotationClusters)
+	}
+	return s.print(newScreen(command.OutOrStdout()), shown)
+}
+
+func (s *statusCommand) follow(command *cobra.Command, deliveries, secrets conn.Feed) error {
+	out, warnings := newScreen(command.OutOrStdout()), newScreen(command.ErrOrStderr())
+	ctx, cancel := context.WithCancel(command.Context())
+	var watches sync.WaitGroup
+	defer watches.Wait()
+	defer cancel()
+	watches.Go(func() {
+		s.deliveries.Follow(ctx, deliveries, func(err error) {
+			if err != nil {
+				warnings.line("warning: this may be out of date: %v", err)
+			}
+		})
+	})
+	if s.versions.Items() != nil {
+		watches.Go(func() { s.versions.Follow(ctx, secrets, func(error) {}) })
+	}
+
+	published, read := s.published(ctx, warnings), time.Now()
+	for last := (overview{}); ; {
+		if now := s.overview(published); last.Items == nil || !equality.Semantic.DeepEqual(now, last) {
+			switch {
+			case s.format == "yaml":
+				out.write("---\n")
+			case s.format == "" && out.terminal:
+				out.write("\x1b[H\x1b[2J")
+			case s.format == "" && last.Items != nil:
+				out.line("")
+			}
+			if err := s.print(out, now); err != nil {
+				return err
+			}
+			last = now
+		}
+		if !conn.Sleep(ctx, redrawInterval) {
+			return nil
+		}
+		if time.Since(read) > removalsInterval {
+			if again, err := s.findController(ctx, s.client); err == nil {
+				published = again
+			}
+			read = time.Now()
+		}
+	}
+}
+
+// published is empty if it cannot be read: a tenant still sees their own sources.
+func (s *statusCommand) published(ctx context.Context, warnings screen) *status.Published {
+	published, err := s.findController(ctx, s.client)
+	if err == nil {
+		return published
+	}
+	if !apierrors.IsForbidden(err) && s.name.Name == "" {
+		warnings.line("warning: held and kept copies are not shown: %v", err)
+	}
+	return &status.Published{}
+}
+
+// overview never passes on a status that is about another version of its source.
+func (s *statusCommand) overview(published *status.Published) overview {
+	deliveries := s.deliveries.Items()
+	for name, version := range s.versions.Items() {
+		stored := deliveries[name]
+		if stored != nil && stored.Status.SourceResourceVersion == version {
+			continue
+		}
+		waiting := &api.SecretDelivery{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}}
+		if stored != nil {
+			waiting.Status.Targets, waiting.Status.Clusters = stored.Status.Targets, stored.Status.Clusters
+		}
+		waiting.Status.SourceResourceVersion = version
+		waiting.Status.Conditions = []metav1.Condition{{
+			Type: api.ConditionReady, Status: metav1.ConditionUnknown, Reason: string(api.ReasonPending), Message: unreported,
+		}}
+		deliveries[name] = waiting
+	}
+	shown := overview{Items: []*api.SecretDelivery{}, Removals: published.Removals, UnlistedClusters: published.UnlistedClusters}
+	for _, name := range slices.SortedFunc(maps.Keys(deliveries), plan.CompareKeys) {
+		delivery := deliveries[name].DeepCopy()
+		delivery.APIVersion, delivery.Kind, delivery.ManagedFields = api.GroupVersion.String(), "SecretDelivery", nil
+		shown.Items = append(shown.Items, delivery)
+	}
+	return shown
+}
+
+func (s *statusCommand) print(out screen, shown overview) error {
+	one := s.name.Name != "" && len(shown.Items) == 1
+	switch {
+	case s.format != "" && one:
+		return encode(out, s.format, shown.Items[0])
+	case s.format != "":
+		return encode(out, s.format, shown)
+	case one:
+		printSource(out, shown.Items[0])
+		return nil
+	case len(shown.Items) == 0:
+		out.line("No sources in %s.", cmp.Or(s.name.Namespace, s.scope(), "any namespace"))
+	default:
+		printSources(out, shown.Items, s.allNamespaces)
+	}
+	printRemovals(out, shown)
+	return nil
+}

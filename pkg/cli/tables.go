@@ -1,0 +1,168 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/plan"
+	"github.com/secret-courier/secret-courier/pkg/internal/status"
+	"github.com/secret-courier/secret-courier/remote"
+)
+
+const (
+	// maxColumns is how many clusters get a column each.
+	maxColumns = 6
+	unreported = "the controller has not reported on this version of the Secret; if this lasts, check that it is running"
+)
+
+func printSources(out screen, deliveries []*api.SecretDelivery, withNamespace bool) {
+	columns := clusterColumns(deliveries)
+	headings := slices.Concat([]string{"SOURCE", "STATUS", "TARGETS"}, columnHeadings(columns))
+	if columns == nil {
+		headings = append(headings, "CLUSTERS", "WAITING")
+	}
+	var rows [][]cell
+	var firstWaiting *api.SecretDelivery
+	for _, delivery := range deliveries {
+		st, name := &delivery.Status, delivery.Name
+		if withNamespace {
+			name = delivery.Namespace + "/" + name
+		}
+		reason := api.Reason(status.Ready(st).Reason)
+		row := []cell{{text: name}, reasonCell(string(reason), reason), {text: fmt.Sprintf("%d/%d", st.ReadyTargets, st.Targets)}}
+		for _, cluster := range columns {
+			row = append(row, clusterCell(st, cluster))
+		}
+		if columns == nil {
+			row = append(row, cells(fmt.Sprintf("%d/%d", st.ReadyClusters, st.Clusters), reasonCounts(st.Reasons))...)
+		}
+		if rows = append(rows, row); reason != api.ReasonDelivered && firstWaiting == nil {
+			firstWaiting = delivery
+		}
+	}
+	out.table(headings, rows)
+	if firstWaiting != nil {
+		out.line("")
+		out.line("To see why: secret-courier status %s -n %s", firstWaiting.Name, firstWaiting.Namespace)
+	}
+}
+
+// clusterColumns returns nil if there are too many.
+func clusterColumns(deliveries []*api.SecretDelivery) []string {
+	clusters := map[string]bool{}
+	for _, delivery := range deliveries {
+		for _, row := range delivery.Status.ByCluster {
+			clusters[row.Cluster] = true
+		}
+		if delivery.Status.Clusters > maxColumns || len(clusters) > maxColumns {
+			return nil
+		}
+	}
+	return slices.Sorted(maps.Keys(clusters))
+}
+
+// columnHeadings leaves out the namespace of a name that is unique.
+func columnHeadings(clusters []string) (headings []string) {
+	uses := map[string]int{}
+	for _, cluster := range clusters {
+		uses[remote.ParseID(cluster).Name]++
+	}
+	for _, cluster := range clusters {
+		if name := remote.ParseID(cluster).Name; uses[name] == 1 {
+			cluster = name
+		}
+		headings = append(headings, cluster)
+	}
+	return headings
+}
+
+func clusterCell(st *api.SecretDeliveryStatus, cluster string) cell {
+	at := slices.IndexFunc(st.ByCluster, func(row api.ClusterStatus) bool { return row.Cluster == cluster })
+	if at < 0 {
+		return cell{text: "-"}
+	}
+	row := st.ByCluster[at]
+	if row.Targets > 1 {
+		return reasonCell(fmt.Sprintf("%s %d/%d", row.Reason, row.ReadyTargets, row.Targets), row.Reason)
+	}
+	return reasonCell(string(row.Reason), row.Reason)
+}
+
+func reasonCounts(reasons map[api.Reason]int) string {
+	var parts []string
+	for _, reason := range api.Reasons() {
+		if reasons[reason] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", reasons[reason], reason))
+		}
+	}
+	return cmp.Or(strings.Join(parts, ", "), "-")
+}
+
+func printSource(out screen, delivery *api.SecretDelivery) {
+	st, ready := &delivery.Status, status.Ready(&delivery.Status)
+	out.line("%s/%s: %s, %d of %s on %s", delivery.Namespace, delivery.Name, ready.Reason,
+		st.ReadyTargets, count(st.Targets, "target", "targets"), count(st.Clusters, "cluster", "clusters"))
+	if len(st.NotReady) == 0 {
+		if ready.Reason != string(api.ReasonDelivered) {
+			out.line("%s", ready.Message)
+		}
+		return
+	}
+	var rows [][]cell
+	for _, target := range st.NotReady {
+		rows = append(rows, slices.Concat(cells(target.Cluster, target.Namespace), []cell{reasonCell(string(target.Reason), target.Reason)},
+			cells(duration.HumanDuration(time.Since(target.Since.Time)), target.Message)))
+	}
+	out.line("")
+	out.table([]string{"CLUSTER", "NAMESPACE", "REASON", "FOR", "MESSAGE"}, rows)
+	if rest := st.Targets - st.ReadyTargets - len(rows); rest > 0 {
+		out.line("and %d more; in all: %s", rest, reasonCounts(st.Reasons))
+	}
+}
+
+func fateCell(fate plan.Fate) cell {
+	if fate == plan.Held {
+		return cell{string(fate), red}
+	}
+	return cell{string(fate), yellow}
+}
+
+func printRemovals(out screen, shown overview) {
+	if len(shown.Removals) == 0 {
+		return
+	}
+	var rows [][]cell
+	causes := map[plan.Cause]bool{}
+	for _, cluster := range slices.Sorted(maps.Keys(shown.Removals)) {
+		for _, removal := range shown.Removals[cluster] {
+			causes[removal.Cause] = true
+			rows = append(rows, slices.Concat(cells(cluster), []cell{fateCell(removal.Fate)},
+				cells(string(removal.Cause), strconv.Itoa(removal.Copies), strings.Join(removal.Sources, ", "))))
+		}
+	}
+	// Held before pending before kept, so that what is cut off matters least.
+	order := []string{string(plan.Held), string(plan.Pending), string(plan.Kept)}
+	slices.SortStableFunc(rows, func(a, b []cell) int { return slices.Index(order, a[1].text) - slices.Index(order, b[1].text) })
+	listed := min(len(rows), api.MaxListed)
+	out.line("")
+	out.table([]string{"CLUSTER", "REMOVAL", "CAUSE", "COPIES", "SOURCES (UP TO 3)"}, rows[:listed])
+	if rest := len(rows) - listed + shown.UnlistedClusters; rest > 0 {
+		out.line("and %d more; secret-courier prune lists every copy", rest)
+	}
+	printAdvice(out, causes)
+}
+
+func printAdvice(out screen, causes map[plan.Cause]bool) {
+	out.line("")
+	for _, cause := range slices.Sorted(maps.Keys(causes)) {
+		out.line("%s: %s", cause, status.Advice(cause))
+	}
+}

@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/fleet"
+	"github.com/secret-courier/secret-courier/pkg/internal/plan"
+	"github.com/secret-courier/secret-courier/pkg/internal/source"
+	"github.com/secret-courier/secret-courier/pkg/internal/status"
+	"github.com/secret-courier/secret-courier/remote"
+	"github.com/secret-courier/secret-courier/remote/conn"
+)
+
+// target is the one copy that wait --target reads. It asks the controller nothing,
+// so it cannot be misled by a status from before the namespace existed.
+type target struct {
+	*waitCommand
+	cluster   string
+	namespace string
+	reader    *fleet.Reader
+}
+
+func parseTarget(w *waitCommand, text string) (*target, error) {
+	text = fold(text)
+	at := strings.LastIndex(text, "/")
+	if at <= 0 || len(validation.IsDNS1123Label(text[at+1:])) > 0 {
+		return nil, usagef("--target: %q is not CLUSTER/NAMESPACE, such as edge01/flux-system or in-cluster/team-a", text)
+	}
+	return &target{waitCommand: w, cluster: text[:at], namespace: text[at+1:]}, nil
+}
+
+func (t *target) look(ctx context.Context) (string, error) {
+	secret, err := conn.Call(ctx, t.client.Core.Secrets(t.name.Namespace).Get, t.name.Name, metav1.GetOptions{})
+	if err := t.checkSource(secret, err); err != nil {
+		return "", err
+	}
+	src := source.Parse(secret, time.Now())
+	if src.Err != nil {
+		return "", hopeless{fmt.Errorf("%s is Invalid: %w", t.name, src.Err)}
+	}
+	if t.reader == nil {
+		if t.reader, err = t.newReader(ctx, src); err != nil {
+			return "", err
+		}
+	}
+	key := plan.Key{Namespace: t.namespace, Name: src.Spec.CopyName}
+	t.out.progress(fmt.Sprintf("Waiting for %s on %s", key, t.cluster))
+	live, err := t.reader.Read(ctx, key)
+	if err != nil {
+		// The credentials may have been replaced.
+		t.reader.Close()
+		t.reader = nil
+		return "", err
+	}
+	hint := fmt.Sprintf("see secret-courier status %s -n %s", t.name.Name, t.name.Namespace)
+	switch {
+	case live == nil:
+		return "", fmt.Errorf("there is no Secret %s on %s; check that the source selects that namespace, and %s", key, t.cluster, hint)
+	case !plan.NewSecret(live).IsCurrentCopyOf(src):
+		return "", fmt.Errorf("the Secret %s on %s is not a current copy of %s; %s", key, t.cluster, t.name, hint)
+	}
+	return fmt.Sprintf("%s has reached %s/%s", t.name, t.cluster, t.namespace), nil
+}
+
+func (t *target) newReader(ctx context.Context, src *source.Source) (*fleet.Reader, error) {
+	if t.cluster == remote.InCluster.Name {
+		return fleet.NewReader(t.access, plan.Policy{}, &remote.Cluster{ID: remote.InCluster})
+	}
+	controller, err := t.findController(ctx, t.client)
+	if _, several := errors.AsType[usageError](err); several {
+		return nil, hopeless{err}
+	} else if err != nil {
+		controller = &status.Published{} // Without its policy, no namespace is trusted.
+	}
+	view, err := readHub(ctx, t.client, controller, t.name.Namespace)
+	if err != nil {
+		return nil, t.refused(err)
+	}
+	view.snapshot.Sources = map[types.NamespacedName]*source.Source{src.Name: src}
+	world := plan.NewWorld(view.snapshot, controller.Policy(), controller.Identity(), nil)
+	id, err := resolveCluster(t.cluster, world.Routes[src.Name].Clusters)
+	if _, several := errors.AsType[usageError](err); several {
+		return nil, hopeless{err}
+	} else if err != nil {
+		return nil, fmt.Errorf("%s does not reach a cluster named %s; check the name against %s", t.name, id, api.AnnotationClusters)
+	}
+	if problem := plan.Gate(world.Clusters[id]); problem != nil && problem.Reason != api.ReasonClusterPaused {
+		return nil, problem
+	}
+	return fleet.NewReader(t.access, world.Policy, world.Clusters[id])
+}
