@@ -1,0 +1,43 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+    tags: ["v*"]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  make:
+    name: make ${{ matrix.target }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        target: [lint, verify, test, demo, e2e-node, dist]
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          # The version comes from git describe.
+          fetch-depth: 0
+          persist-credentials: false
+      - uses: actions/setup-go@v5
+        with:
+          go-version: stable
+      # The make targets install their programs with it.
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          micromamba-binary-path: ${{ runner.temp }}/bin/micromamba
+          init-shell: none
+      - if: matrix.target != 'e2e-node'
+        run: make ${{ matrix.target }}
+      - if: matrix.target == 'e2e-node'
+        run: sudo env "PATH=$PATH" make e2e-node
+      - if: matrix.target == 'dist'
+        uses: actions/upload-artifact@v4
+        with:
+          name: dist
+          path: dist/
