@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# The checks that need a kubelet, made with kubectl and Helm as a user would.
+# hack/e2e-node.sh runs this on its node. Each part builds on those before it.
+set -euo pipefail
+cd "$(dirname "$0")"
+source ../../hack/node/eventually.sh
+source ./words.sh
+
+trap '(($? == 0)) || describe_failure >&2' EXIT
+
+source ./install.sh
+source ./deliver.sh
+source ./pull.sh
+source ./mount.sh
+source ./uninstall.sh

@@ -1,0 +1,74 @@
+# shellcheck shell=bash
+# The daemons: a hub with one node, a workload cluster that is an API server alone,
+# and a registry that wants a password.
+
+pki=$state/pki
+
+# daemon NAME COMMAND...
+daemon() {
+	"${@:2}" >"$LOGS/$1.log" 2>&1 &
+}
+
+make_credentials() {
+	# Told no version, kubeadm would ask the internet for one.
+	local name common=(--cert-dir "$pki" --kubernetes-version "$(kubeadm version -o short)" --apiserver-advertise-address "$NODE_IP")
+	kubeadm init phase certs all "${common[@]}"
+	for name in super-admin kubelet controller-manager scheduler; do
+		kubeadm init phase kubeconfig "$name" "${common[@]}" --apiserver-bind-port 443 --kubeconfig-dir "$state"
+	done
+	cp "$state/super-admin.conf" "$KUBECONFIG"
+	sed "s/$NODE_IP:443/$NODE_IP:6443/" "$KUBECONFIG" >"$EDGE_KUBECONFIG"
+}
+
+# api_server NAME PORT
+api_server() {
+	daemon "$1" kube-apiserver --secure-port "$2" --advertise-address "$NODE_IP" \
+		--etcd-servers http://127.0.0.1:2379 --etcd-prefix "/$1" \
+		--service-cluster-ip-range 10.96.0.0/24 --authorization-mode Node,RBAC \
+		--client-ca-file "$pki/ca.crt" --tls-cert-file "$pki/apiserver.crt" --tls-private-key-file "$pki/apiserver.key" \
+		--kubelet-client-certificate "$pki/apiserver-kubelet-client.crt" --kubelet-client-key "$pki/apiserver-kubelet-client.key" \
+		--kubelet-preferred-address-types InternalIP --service-account-issuer "https://$1.test" \
+		--service-account-key-file "$pki/sa.pub" --service-account-signing-key-file "$pki/sa.key"
+}
+
+start_control_planes() {
+	daemon etcd etcd --data-dir "$state/etcd"
+	make_credentials >"$LOGS/kubeadm.log" 2>&1
+	api_server hub 443
+	api_server edge 6443
+	eventually "the hub answers" kubectl get --raw /readyz
+	# For kubectl logs and exec.
+	kubectl create clusterrolebinding kubelet-api --clusterrole system:kubelet-api-admin --user kube-apiserver-kubelet-client >/dev/null
+	daemon controller-manager kube-controller-manager --kubeconfig "$state/controller-manager.conf" \
+		--leader-elect=false --secure-port 0 --use-service-account-credentials --kube-api-qps 200 --kube-api-burst 200 \
+		--root-ca-file "$pki/ca.crt" --flex-volume-plugin-dir "$state/volume-plugins"
+	daemon scheduler kube-scheduler --kubeconfig "$state/scheduler.conf" --leader-elect=false --secure-port 0
+	eventually "the workload cluster answers" kubectl --kubeconfig "$EDGE_KUBECONFIG" get --raw /readyz
+}
+
+start_runtime() {
+	mkdir "$state/cni"
+	cp "$here/cni.conflist" "$state/cni"
+	ln -s "$(dirname "$(command -v host-local)")" "$state/cni-plugins"
+	daemon containerd containerd --config "$here/containerd.toml"
+	eventually "containerd answers" ctr version
+	local archive
+	for archive in "$images"/*.tar; do
+		ctr --namespace k8s.io images import "$archive" >/dev/null
+	done
+}
+
+start_registry() {
+	# The registry accepts bcrypt alone, and Debian always has Perl.
+	perl -e 'my ($user, $password) = split /:/, shift; print "$user:", crypt($password, q($2b$04$) . "." x 22), "\n"' \
+		"$REGISTRY_LOGIN" >"$state/htpasswd"
+	daemon registry docker-registry serve "$here/registry.yaml"
+	eventually "the registry takes an image" \
+		ctr --namespace k8s.io images push --plain-http --user "$REGISTRY_LOGIN" "$REGISTRY/private/app:v1" localhost/busybox:local
+}
+
+start_kubelet() {
+	daemon kubelet kubelet --config "$here/kubelet.yaml" --kubeconfig "$state/kubelet.conf" --node-ip "$NODE_IP" \
+		--root-dir "$state/kubelet" --cert-dir "$state/kubelet/pki"
+	eventually "the node is Ready" kubectl wait node/node --for condition=Ready --timeout 5s
+}

@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# The node's first process: starts the daemons, runs a command, and by exiting ends
+# them all. usage: init.sh WORK-DIRECTORY COMMAND...
+set -euo pipefail
+if (($$ != 1)); then
+	echo "This must run in namespaces of its own. Use hack/e2e-node.sh." >&2
+	exit 1
+fi
+here=$(cd "$(dirname "$0")" && pwd)
+images=$1/images
+# The configuration files beside this one name this directory too.
+state=/run/node
+
+# What the command may rely on.
+export LOGS=$1 NODE_IP=10.200.0.1 REGISTRY=127.0.0.1:5000 REGISTRY_LOGIN=puller:registry-password
+export KUBECONFIG=$state/hub.conf EDGE_KUBECONFIG=$state/edge.conf
+# Keeps kubectl's and Helm's caches off the machine.
+export HOME=$state/home TMPDIR=/run
+
+source "$here/cgroups.sh"
+source "$here/isolate.sh"
+source "$here/eventually.sh"
+source "$here/daemons.sh"
+
+isolate_files
+isolate_network
+start_runtime
+start_registry
+start_control_planes
+start_kubelet
+"${@:2}"
