@@ -3,7 +3,8 @@
 # .tools first if need be.
 #
 #   servers   kube-apiserver, etcd, kubectl and (from conda-forge) the rest of Kubernetes
-#   checkers  helm, kustomize, promtool, golangci-lint and actionlint
+#   checkers  helm, kustomize, golangci-lint and actionlint
+#   promtool  Prometheus' checker of alert rules
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 kubernetes=1.34.3
@@ -45,15 +46,35 @@ servers() {
 }
 
 checkers() {
-	from_conda "$root/.tools/checkers" kubernetes-helm=4.2.0 kustomize=5.8.1 prometheus golangci-lint=2.12.2 actionlint && return
-	for program in helm kustomize promtool; do
-		command -v "$program" >/dev/null ||
-			fail "Found no $program. Install micromamba, or put helm, kustomize and promtool on the PATH."
+	from_conda "$root/.tools/checkers" kubernetes-helm=4.2.0 kustomize=5.8.1 golangci-lint=2.12.2 actionlint && return
+	for program in helm kustomize; do
+		command -v "$program" >/dev/null || fail "Found no $program. Install micromamba, or put helm and kustomize on the PATH."
 	done
 	dirname "$(command -v helm)"
 }
 
+# conda-forge's Prometheus lacks promtool. Debian's is unpacked, not installed, so that no service starts.
+promtool() {
+	local directory=$root/.tools/promtool found
+	if found=$(type -P promtool); then
+		dirname "$found"
+		return
+	fi
+	if [[ ! -x "$directory/usr/bin/promtool" ]]; then
+		command -v apt-get >/dev/null || fail "Found no promtool. Put it on the PATH; it comes with Prometheus."
+		echo "Unpacking promtool from the distribution's package" >&2
+		mkdir -p "$directory/lists/partial"
+		(
+			cd "$directory"
+			apt=(apt-get -qq -o "Dir::State::Lists=$directory/lists" -o "Dir::Cache=$directory" -o "APT::Sandbox::User=$(id -un)")
+			"${apt[@]}" update && { "${apt[@]}" download promtool 2>/dev/null || "${apt[@]}" download prometheus; } &&
+				dpkg-deb --extract ./*.deb .
+		) >&2 || fail "Could not get promtool. Put it on the PATH; it comes with Prometheus."
+	fi
+	echo "$directory/usr/bin"
+}
+
 case "${1:-}" in
-servers | checkers) "$1" ;;
-*) fail "usage: $0 servers|checkers" ;;
+servers | checkers | promtool) "$1" ;;
+*) fail "usage: $0 servers|checkers|promtool" ;;
 esac

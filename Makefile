@@ -1,0 +1,95 @@
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DEFAULT_GOAL := help
+
+# Without cgo the binary is static, and takes half the memory.
+export CGO_ENABLED := 0
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+IMAGE ?= secret-courier:dev
+# The specs mostly wait, so more of them run at once than there are cores. Each process has four API servers.
+PROCS ?= 4
+GINKGO := .tools/bin/ginkgo --fail-on-empty --timeout=1h $(if $(FOCUS),--focus='$(FOCUS)')
+GENERATE := go -C hack/tools build -o ../../.tools/bin/controller-gen sigs.k8s.io/controller-tools/cmd/controller-gen && \
+	.tools/bin/controller-gen object crd paths=./pkg/apis/... output:crd:dir=config/crd && hack/update-chart.sh
+
+.PHONY: help build image dist demo demo-kind test unit e2e e2e-capi e2e-node e2e-kind soak fuzz bench lint update verify race-binary
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
+
+build: ## Build bin/secret-courier
+	@go build -ldflags '-s -w -X github.com/secret-courier/secret-courier/pkg/cli.version=$(VERSION)' -o bin/secret-courier ./cmd/secret-courier
+
+image: ## Build the container image IMAGE
+	docker build --build-arg VERSION=$(VERSION) --tag $(IMAGE) .
+
+dist: ## Write the release files to dist/
+	VERSION=$(VERSION) hack/dist.sh
+
+demo: ## Do the main job on four real API servers; KEEP=1 leaves them up
+	@hack/need.sh servers >/dev/null
+	@echo "Building (a few minutes the first time)"
+	@$(MAKE) --no-print-directory build
+	@go build -o .tools/bin/demo ./e2e/demo
+	@COURIER_BINARY=bin/secret-courier exec .tools/bin/demo $(if $(filter-out 0,$(KEEP)),-keep)
+
+demo-kind: ## The same on kind clusters
+	@hack/engine.sh
+	@go build -o .tools/bin/demo ./e2e/demo
+	@exec .tools/bin/demo -kind $(if $(filter-out 0,$(KEEP)),-keep)
+
+test: unit e2e ## Run the tests, with the race detector
+
+unit: ## Only those that need no API server
+	CGO_ENABLED=1 go test -race ./pkg/... ./remote/...
+	checkers=$$(hack/need.sh checkers); promtool=$$(hack/need.sh promtool); \
+		PATH=$$checkers:$$promtool:$$PATH go test ./config/... ./e2e/kind
+
+e2e: race-binary .tools/bin/ginkgo ## Only those on real API servers; FOCUS=text picks some
+	@hack/need.sh servers >/dev/null
+	COURIER_BINARY=$(CURDIR)/.tools/bin/secret-courier-race $(GINKGO) --procs=$(PROCS) ./e2e
+
+soak: race-binary .tools/bin/ginkgo ## Run random edits and faults for long; SEED=n repeats a run
+	SOAK_STEPS=$(or $(STEPS),3000) SOAK_SEED=$(or $(SEED),$$RANDOM) COURIER_BINARY=$(CURDIR)/.tools/bin/secret-courier-race \
+		$(GINKGO) -v --label-filter=soak --silence-skips ./e2e
+
+fuzz: ## Fuzz each parser for FUZZTIME
+	for package in $$(go list ./pkg/... ./remote/...); do for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz' || true); do \
+		go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(or $(FUZZTIME),30s) $$package; done; done
+
+e2e-capi: build .tools/bin/ginkgo .tools/bin/capi-manager ## Run beside Cluster API's own manager
+	@hack/need.sh servers >/dev/null
+	COURIER_BINARY=$(CURDIR)/bin/secret-courier hack/isolated.sh $(GINKGO) --tags=capi --label-filter=capi ./e2e
+
+e2e-node: ## Run the image as a Pod on a real kubelet (Linux, as root)
+	hack/e2e-node.sh
+
+e2e-kind: ## Run the portable specs on kind clusters
+	@hack/engine.sh
+	@$(MAKE) --no-print-directory build .tools/bin/ginkgo
+	COURIER_FLEET=kind COURIER_BINARY=$(CURDIR)/bin/secret-courier $(GINKGO) --label-filter=portable ./e2e
+
+bench: build .tools/bin/capi-manager ## Measure speed and memory; BENCH=real, memory, scale or limit picks a part
+	@hack/need.sh servers >/dev/null
+	@go build -o .tools/bin/bench ./e2e/bench
+	@COURIER_BINARY=bin/secret-courier hack/isolated.sh .tools/bin/bench $(BENCH)
+
+lint: ## Run go vet, golangci-lint and actionlint
+	go vet -tags capi,node ./...
+	checkers=$$(hack/need.sh checkers); PATH=$$checkers:$$PATH; golangci-lint run; actionlint
+
+update: ## Regenerate the CRD, the deep copies and the chart's copies of files
+	$(GENERATE)
+
+verify: ## Fail if update or go mod tidy would change anything
+	go mod tidy -diff
+	sums() { find config pkg/apis -type f -exec cksum {} + | sort; }; before=$$(sums); $(GENERATE); diff <(echo "$$before") <(sums)
+
+race-binary:
+	CGO_ENABLED=1 go build -race -o .tools/bin/secret-courier-race ./cmd/secret-courier
+
+.tools/bin/ginkgo: hack/tools/go.mod
+	go -C hack/tools build -o ../../$@ github.com/onsi/ginkgo/v2/ginkgo
+
+.tools/bin/capi-manager: hack/capi/go.mod
+	go -C hack/capi build -o ../../$@ sigs.k8s.io/cluster-api/core

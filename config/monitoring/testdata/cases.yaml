@@ -1,0 +1,32 @@
+rule_files: [rules.yaml]
+tests:
+  - name: a healthy fleet with kept copies raises nothing
+    interval: 1m
+    input_series:
+      - {series: secret_courier_hub_reachable, values: 1+0x60}
+      - {series: 'secret_courier_cluster_reachable{cluster="a/b"}', values: 1+0x60}
+      - {series: 'secret_courier_sources{reason="Invalid"}', values: 0+0x60}
+      - {series: 'secret_courier_sources{reason="Delivered"}', values: 3+0x60}
+      - {series: secret_courier_oldest_undelivered_change_seconds, values: 0+0x60}
+      - {series: 'secret_courier_leftover_copies{cluster="a/b",fate="kept",cause="OnDeleteKeep"}', values: 2+0x60}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 50m, exp_samples: []}
+  - name: each trouble raises its alert
+    interval: 1m
+    input_series:
+      - {series: secret_courier_hub_reachable, values: 0+0x60}
+      - {series: 'secret_courier_cluster_reachable{cluster="a/b"}', values: 0+0x60}
+      - {series: 'secret_courier_sources{reason="Invalid"}', values: 1+0x60}
+      - {series: secret_courier_oldest_undelivered_change_seconds, values: 3000+60x60}
+      - {series: 'secret_courier_leftover_copies{cluster="a/b",fate="held",cause="Breaker"}', values: 12+0x60}
+      - {series: 'secret_courier_leftover_copies{cluster="a/b",fate="pending",cause="Unwanted"}', values: 1+0x60}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 50m
+        exp_samples:
+          - {labels: '{alertname="SecretCourierNotWorking"}', value: 1}
+          - {labels: '{alertname="SecretCourierBreakerTripped"}', value: 1}
+          - {labels: '{alertname="SecretCourierRemovalStuck"}', value: 1}
+          - {labels: '{alertname="SecretCourierSourceNeedsAttention"}', value: 1}
+          - {labels: '{alertname="SecretCourierDeliveryStuck"}', value: 1}
+          - {labels: '{alertname="SecretCourierClusterUnreachable"}', value: 1}

@@ -1,0 +1,51 @@
+# Apply this on a TARGET cluster if the controller is not to be an administrator there.
+# Change the subject to the user or ServiceAccount in that cluster's kubeconfig.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: secret-courier-target
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, watch, create, update, patch, delete]
+  # create is for create-namespace only.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch, create]
+  # For service-accounts, and for all that follows.
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [get, list, watch, patch]
+  # For pull-selector, mount-selector and restart.
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, daemonsets]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [batch]
+    resources: [cronjobs]
+    verbs: [get, list, watch, patch]
+  # For replace-stuck-pods.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [get]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: secret-courier-target
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: secret-courier-target
+subjects:
+  - apiGroup: rbac.authorization.k8s.io
+    kind: User
+    name: secret-courier

@@ -1,0 +1,184 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/secret-courier/secret-courier/e2e/rig"
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+)
+
+const (
+	home     = "default"
+	remote   = "config-management-system"
+	name     = "git-token"
+	patience = time.Minute
+)
+
+type demo struct {
+	fleet      rig.Fleet
+	binary     string
+	hub        *rig.Cluster
+	edges      []*rig.Cluster
+	controller rig.Controller
+}
+
+func (d *demo) play(ctx context.Context) error {
+	for _, step := range []struct {
+		title string
+		run   func(context.Context) error
+	}{
+		{"Start a hub, three workload clusters and the controller", d.start},
+		{"Apply config/samples/nephio-git-token.yaml, which names edge01 and edge02", d.deliver},
+		{"edge02's control plane comes up", d.lateCluster},
+		{"Add edge03 to the list, and then create the namespace there", d.lateNamespace},
+		{"Rotate the token", d.rotate},
+		{"Delete the copy on edge01", d.repair},
+	} {
+		fmt.Printf("\n%s\n", step.title)
+		if err := step.run(ctx); err != nil {
+			return fmt.Errorf("%s: %w", step.title, err)
+		}
+	}
+	return nil
+}
+
+func (d *demo) start(ctx context.Context) error {
+	clusters, err := rig.NewClusters(ctx, d.fleet, "hub", "edge01", "edge02", "edge03")
+	if err != nil {
+		return err
+	}
+	d.hub, d.edges = clusters[0], clusters[1:]
+	if err := errors.Join(d.fleet.Install(ctx, d.hub), d.hub.InstallClusterCRD(ctx)); err != nil {
+		return err
+	}
+	for _, edge := range d.edges {
+		cluster := rig.NewClusterObject(home, edge.Name)
+		if err = d.hub.Register(ctx, cluster, edge.Credentials); err == nil && edge.Name != "edge02" {
+			err = d.hub.Initialize(ctx, cluster)
+		}
+		if err == nil && edge.Name != "edge03" {
+			err = edge.EnsureNamespace(ctx, remote)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	controller, err := d.fleet.StartController(ctx, d.hub)
+	if err != nil {
+		return err
+	}
+	d.controller = controller
+	fmt.Printf("  ✓ all are Cluster API Clusters; edge02 is not ready, and edge03 has no namespace %s\n", remote)
+	return nil
+}
+
+func (d *demo) deliver(ctx context.Context) error {
+	if _, err := d.hub.Kubectl(ctx, nil, "apply", "-f", rig.Path("config", "samples", "nephio-git-token.yaml")); err != nil {
+		return err
+	}
+	if err := d.arrives(ctx, d.edges[0], "replace-me", "has the token"); err != nil {
+		return err
+	}
+	if err := d.waits(ctx, d.edges[1], api.ReasonClusterNotReady); err != nil {
+		return err
+	}
+	return d.show(ctx, "status")
+}
+
+func (d *demo) lateCluster(ctx context.Context) error {
+	if err := d.hub.Initialize(ctx, rig.NewClusterObject(home, "edge02")); err != nil {
+		return err
+	}
+	return d.arrives(ctx, d.edges[1], "replace-me", "has the token")
+}
+
+func (d *demo) lateNamespace(ctx context.Context) error {
+	if _, err := d.hub.Kubectl(ctx, nil, "annotate", "--overwrite", "secret", name, api.NephioClusterName+"=edge01,edge02,edge03"); err != nil {
+		return err
+	}
+	if err := d.waits(ctx, d.edges[2], api.ReasonNamespaceNotFound); err != nil {
+		return err
+	}
+	if err := errors.Join(d.show(ctx, "status", name), d.edges[2].EnsureNamespace(ctx, remote)); err != nil {
+		return err
+	}
+	return d.arrives(ctx, d.edges[2], "replace-me", "has the namespace, and the token")
+}
+
+func (d *demo) rotate(ctx context.Context) error {
+	if _, err := d.hub.Kubectl(ctx, nil, "patch", "secret", name, "-p", `{"stringData":{"password":"rotated"}}`); err != nil {
+		return err
+	}
+	if err := d.show(ctx, "wait", name, "--timeout=1m"); err != nil {
+		return err
+	}
+	// No patience here: wait has said that it is done.
+	for _, edge := range d.edges {
+		if err := holds(ctx, edge, "rotated"); err != nil {
+			return err
+		}
+	}
+	fmt.Println("  ✓ all three have the new token")
+	return nil
+}
+
+func (d *demo) repair(ctx context.Context) error {
+	if _, err := d.edges[0].Kubectl(ctx, nil, "delete", "secret", "-n", remote, name, "--wait=false"); err != nil {
+		return err
+	}
+	return d.arrives(ctx, d.edges[0], "rotated", "has it again")
+}
+
+func holds(ctx context.Context, edge *rig.Cluster, password string) error {
+	secret, err := edge.Secret(ctx, remote, name)
+	if err == nil && string(secret.Data["password"]) != password {
+		err = fmt.Errorf("%s has another token", edge.Name)
+	}
+	return err
+}
+
+func (*demo) arrives(ctx context.Context, edge *rig.Cluster, password, words string) error {
+	if err := rig.Until(ctx, patience, func() error { return holds(ctx, edge, password) }); err != nil {
+		return err
+	}
+	fmt.Printf("  ✓ %s %s\n", edge.Name, words)
+	return nil
+}
+
+// waits checks that the cluster is the one target that is not ready, and has no copy.
+func (d *demo) waits(ctx context.Context, edge *rig.Cluster, reason api.Reason) error {
+	err := rig.Until(ctx, patience, func() error {
+		var delivery api.SecretDelivery
+		if err := d.hub.Get(ctx, client.ObjectKey{Namespace: home, Name: name}, &delivery); err != nil {
+			return err
+		}
+		if waiting := delivery.Status.NotReady; len(waiting) != 1 || waiting[0].Reason != reason || waiting[0].Cluster != home+"/"+edge.Name {
+			return fmt.Errorf("expected %s to be %s, but the status has %v", edge.Name, reason, waiting)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if _, err := edge.Secret(ctx, remote, name); !apierrors.IsNotFound(err) {
+		return errors.Join(fmt.Errorf("%s should not have the token yet", edge.Name), err)
+	}
+	fmt.Printf("  ✓ %s waits: %s\n", edge.Name, reason)
+	return nil
+}
+
+func (d *demo) show(ctx context.Context, args ...string) error {
+	fmt.Printf("\n  $ secret-courier %s\n", strings.Join(args, " "))
+	out, err := rig.Output(ctx, nil, d.binary, append(args, "--kubeconfig", d.hub.KubeconfigFile)...)
+	for line := range strings.Lines(out + "\n\n") {
+		fmt.Println(strings.TrimRight("  "+line, " \n"))
+	}
+	return err
+}

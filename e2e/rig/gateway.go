@@ -1,0 +1,69 @@
+package rig
+
+import (
+	"encoding/json"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"sync/atomic"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+)
+
+// Fault may answer a request in the server's place, or pass it on.
+type Fault func(response http.ResponseWriter, request *http.Request, server http.Handler)
+
+// Gateway is an HTTPS proxy in front of a real server, for faults in single requests.
+type Gateway struct {
+	*httptest.Server
+	Address string
+	fault   atomic.Pointer[Fault]
+}
+
+// NewGateway passes requests on, with their credentials, until it is given a fault.
+func (l *Local) NewGateway(cluster *Cluster) (*Gateway, error) {
+	transport, err := rest.TransportFor(rest.AnonymousClientConfig(cluster.Config))
+	if err != nil {
+		return nil, err
+	}
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: cluster.Server.Address})
+	proxy.Transport, proxy.FlushInterval, proxy.ErrorLog = transport, -1, log.New(io.Discard, "", 0)
+	g := &Gateway{}
+	g.Set(nil)
+	g.Server = l.Serve(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
+		if fault := *g.fault.Load(); fault != nil {
+			fault(response, request, proxy)
+		} else {
+			proxy.ServeHTTP(response, request)
+		}
+	}))
+	g.Address = g.Listener.Addr().String()
+	return g, nil
+}
+
+// Set replaces the fault. Nil is none.
+func (g *Gateway) Set(fault Fault) { g.fault.Store(&fault) }
+
+// Close ends the gateway, and the watches that go through it.
+func (g *Gateway) Close() { _ = g.Config.Close() }
+
+// Serve starts an HTTPS server on loopback with the fleet's certificate.
+func (l *Local) Serve(handler http.Handler) *httptest.Server {
+	server := httptest.NewUnstartedServer(handler)
+	server.TLS, server.EnableHTTP2, server.Config.ErrorLog = l.Authority.ServerTLS(), true, log.New(io.Discard, "", 0)
+	server.StartTLS()
+	return server
+}
+
+// Refuse answers as an API server does when it fails.
+func Refuse(response http.ResponseWriter, code int, message string) {
+	response.Header().Set("Content-Type", "application/json")
+	response.WriteHeader(code)
+	_ = json.NewEncoder(response).Encode(metav1.Status{ // The client may have gone.
+		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}, Status: metav1.StatusFailure, Code: int32(code), Message: message,
+	})
+}

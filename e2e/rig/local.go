@@ -1,0 +1,222 @@
+package rig
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+const startPatience = 3 * time.Minute
+
+// User is somebody whom every local server knows.
+type User string
+
+// Only Admin has rights from the start.
+const (
+	Admin User = "admin"
+	// Courier is whom config/samples/target-rbac.yaml gives the rights on a target.
+	Courier User = "secret-courier"
+	// Guest is for tests to give rights to.
+	Guest User = "guest"
+	// ControllerAccount is the shipped ServiceAccount.
+	ControllerAccount User = "system:serviceaccount:" + ControllerNamespace + ":secret-courier"
+)
+
+// Local is a Fleet of kube-apiserver processes on loopback that share one etcd.
+type Local struct {
+	Directory string
+	Authority Authority
+	Binary    string
+	// Audited servers record what the controller asks of them. Set it before NewCluster.
+	Audited bool
+
+	programs string
+	etcd     string
+	tokens   map[User]string
+
+	mu        sync.Mutex
+	processes []*Process
+}
+
+// NewLocal starts etcd.
+func NewLocal(ctx context.Context) (l *Local, err error) {
+	l = &Local{tokens: map[User]string{}}
+	if l.programs, err = Servers(ctx); err != nil {
+		return nil, err
+	}
+	if l.Binary, err = Binary(ctx); err != nil {
+		return nil, err
+	}
+	if l.Authority, err = NewAuthority(); err != nil {
+		return nil, err
+	}
+	if l.Directory, err = os.MkdirTemp("", "secret-courier-"); err != nil {
+		return nil, err
+	}
+	if err = l.writeFiles(); err == nil {
+		err = l.startEtcd(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
+	return l, nil
+}
+
+// Token returns a user's bearer token.
+func (l *Local) Token(user User) string { return l.tokens[user] }
+
+// File returns the place of one of the fleet's files.
+func (l *Local) File(name string) string { return filepath.Join(l.Directory, name) }
+
+func (l *Local) writeFiles() error {
+	var tokens strings.Builder
+	for user, group := range map[User]string{Admin: "system:masters", Courier: "users", Guest: "users", ControllerAccount: "system:serviceaccounts"} {
+		l.tokens[user] = rand.Text()
+		fmt.Fprintf(&tokens, "%s,%s,%s,%s\n", l.tokens[user], user, user, group)
+	}
+	audit := fmt.Sprintf(`{"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"],
+		"rules": [{"level": "Metadata", "users": [%q, %q, %q]}]}`, Courier, Guest, ControllerAccount)
+	for name, content := range map[string][]byte{
+		"tls.crt": l.Authority.Certificate, "tls.key": l.Authority.Key, "tokens.csv": []byte(tokens.String()), "audit.json": []byte(audit),
+	} {
+		if err := os.WriteFile(l.File(name), content, 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *Local) startEtcd(ctx context.Context) error {
+	return l.startListening(ctx, "etcd", func() (*Process, error) {
+		l.etcd = "http://" + FreeAddress()
+		peer := "http://" + FreeAddress()
+		return l.Start(filepath.Join(l.programs, "etcd"), "--data-dir", l.File("etcd-"+rand.Text()), "--quota-backend-bytes=8000000000",
+			"--listen-client-urls", l.etcd, "--advertise-client-urls", l.etcd,
+			"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default="+peer)
+	}, func() error { return probe(ctx, http.DefaultClient, l.etcd+"/health") })
+}
+
+// startListening starts a server, again if another process has taken its port, and waits for it.
+func (l *Local) startListening(ctx context.Context, what string, start func() (*Process, error), ready func() error) error {
+	for attempt := 1; ; attempt++ {
+		process, err := start()
+		if err != nil {
+			return err
+		}
+		err = Until(ctx, startPatience, func() error {
+			time.Sleep(80 * time.Millisecond)
+			if process.Ended() {
+				return nil
+			}
+			return ready()
+		})
+		switch {
+		case err == nil && !process.Ended():
+			return nil
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case attempt == 3 || !strings.Contains(process.Log(), "address already in use"):
+			return process.failure(what)
+		}
+	}
+}
+
+func probe(ctx context.Context, client *http.Client, url string) error {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, http.NoBody)
+	if err != nil {
+		return err
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return err
+	}
+	if err := response.Body.Close(); err != nil || response.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s answers %s", url, response.Status)
+	}
+	return nil
+}
+
+// Start starts a program that ends with the fleet at the latest.
+func (l *Local) Start(program string, args ...string) (*Process, error) {
+	process, err := Start(l.Directory, program, args...)
+	if err == nil {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.processes = append(l.processes, process)
+	}
+	return process, err
+}
+
+// Install implements Fleet.
+func (l *Local) Install(ctx context.Context, hub *Cluster) error {
+	if err := l.InstallRBAC(ctx, hub); err != nil {
+		return err
+	}
+	return hub.ApplyCRDs(ctx, DeliveryCRD())
+}
+
+// InstallRBAC is Install without the CRD.
+func (l *Local) InstallRBAC(ctx context.Context, hub *Cluster) error {
+	if err := hub.EnsureNamespace(ctx, ControllerNamespace); err != nil {
+		return err
+	}
+	if _, err := hub.Kubectl(ctx, nil, "apply", "-f", Path("config", "default", "rbac.yaml")); err != nil {
+		return err
+	}
+	return Until(ctx, startPatience, func() error {
+		_, err := hub.Kubectl(ctx, nil, "get", "namespace", ControllerNamespace, "--as", string(ControllerAccount))
+		return err
+	})
+}
+
+// DeliveryCRD is the file that defines SecretDelivery.
+func DeliveryCRD() string { return Path("config", "crd", "secret-courier.io_secretdeliveries.yaml") }
+
+// StartController implements Fleet.
+func (l *Local) StartController(_ context.Context, hub *Cluster, flags ...string) (Controller, error) {
+	return l.StartControllerAt(hub.Server.Address, flags...)
+}
+
+// StartControllerAt starts a controller that reaches its hub at the address, which may be a relay's.
+func (l *Local) StartControllerAt(address string, flags ...string) (*Process, error) {
+	kubeconfig := l.File("controller-" + rand.Text() + ".kubeconfig")
+	if err := os.WriteFile(kubeconfig, l.Kubeconfig(address, ControllerAccount), 0o600); err != nil {
+		return nil, err
+	}
+	return l.Start(l.Binary, append([]string{"run", "--kubeconfig", kubeconfig, "--controller-namespace", ControllerNamespace}, flags...)...)
+}
+
+// Kubeconfig is a user's for the server, or the relay, at the address.
+func (l *Local) Kubeconfig(address string, user User) []byte {
+	return l.Authority.Kubeconfig(address, l.tokens[user])
+}
+
+// StartControllerManager runs some of Kubernetes' own controllers on a cluster.
+func (l *Local) StartControllerManager(cluster *Cluster, controllers ...string) (*Process, error) {
+	program := filepath.Join(l.programs, "kube-controller-manager")
+	if _, err := os.Stat(program); err != nil {
+		return nil, fmt.Errorf("%s has no kube-controller-manager; put one there, or install micromamba and unset KUBEBUILDER_ASSETS", l.programs)
+	}
+	return l.Start(program, "--kubeconfig", cluster.KubeconfigFile, "--secure-port=0", "--leader-elect=false",
+		"--controllers", strings.Join(controllers, ","))
+}
+
+// Close implements Fleet.
+func (l *Local) Close() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, process := range slices.Backward(l.processes) {
+		process.Kill()
+	}
+	return os.RemoveAll(l.Directory)
+}

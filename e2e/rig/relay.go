@@ -1,0 +1,152 @@
+package rig
+
+import (
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Relay is a TCP link to a server that can be slow, frozen or down.
+type Relay struct {
+	Address string
+
+	listener net.Listener
+	upstream string
+	oneWay   time.Duration
+	dials    atomic.Int64
+
+	mu     sync.Mutex
+	state  linkState
+	active map[net.Conn]*atomic.Bool
+}
+
+type linkState int
+
+const (
+	up linkState = iota
+	frozen
+	down
+)
+
+// NewRelay adds a round-trip time to the way to upstream.
+func NewRelay(upstream string, roundTrip time.Duration) (*Relay, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	r := &Relay{Address: listener.Addr().String(), listener: listener, upstream: upstream, oneWay: roundTrip / 2, active: map[net.Conn]*atomic.Bool{}}
+	go func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			r.dials.Add(1)
+			go r.serve(client)
+		}
+	}()
+	return r, nil
+}
+
+// Freeze swallows all traffic and closes nothing. The connections that it
+// catches stay dead for good, as when a NAT has forgotten them.
+func (r *Relay) Freeze() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.state = frozen
+	for _, dead := range r.active {
+		dead.Store(true)
+	}
+}
+
+// Cut closes every connection, and each new one.
+func (r *Relay) Cut() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.state = down
+	for client := range r.active {
+		_ = client.Close()
+	}
+}
+
+// Restore lets new connections through.
+func (r *Relay) Restore() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.state = up
+}
+
+// Dials counts the connections so far.
+func (r *Relay) Dials() int { return int(r.dials.Load()) }
+
+// Open counts the connections that the client has not closed.
+func (r *Relay) Open() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.active)
+}
+
+// Close ends the relay.
+func (r *Relay) Close() {
+	_ = r.listener.Close()
+	r.Cut()
+}
+
+func (r *Relay) serve(client net.Conn) {
+	dead := &atomic.Bool{}
+	r.mu.Lock()
+	state := r.state
+	dead.Store(state == frozen)
+	r.active[client] = dead
+	r.mu.Unlock()
+	defer func() {
+		_ = client.Close()
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		delete(r.active, client)
+	}()
+	switch state {
+	case down:
+	case frozen:
+		r.pump(nil, client, dead)
+	case up:
+		time.Sleep(2 * r.oneWay) // The TCP handshake.
+		server, err := net.Dial("tcp", r.upstream)
+		if err != nil {
+			return
+		}
+		go func() {
+			if r.pump(client, server, dead); !dead.Load() {
+				_ = client.Close()
+			}
+		}()
+		r.pump(server, client, dead)
+		_ = server.Close()
+	}
+}
+
+// pump delays each chunk, without limiting how many are on their way.
+func (r *Relay) pump(to, from net.Conn, dead *atomic.Bool) {
+	type chunk struct {
+		data []byte
+		due  time.Time
+	}
+	chunks := make(chan chunk, 256)
+	go func() {
+		defer close(chunks)
+		buffer := make([]byte, 32<<10)
+		for {
+			n, err := from.Read(buffer)
+			if err != nil {
+				return
+			}
+			chunks <- chunk{data: append([]byte(nil), buffer[:n]...), due: time.Now().Add(r.oneWay)}
+		}
+	}()
+	for c := range chunks {
+		if time.Sleep(time.Until(c.due)); !dead.Load() {
+			_, _ = to.Write(c.data) // The other pump notices a closed connection.
+		}
+	}
+}

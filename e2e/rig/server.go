@@ -1,0 +1,128 @@
+package rig
+
+import (
+	"bufio"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+// Server is the process behind a local cluster.
+type Server struct {
+	Address string
+
+	fleet   *Local
+	id      string
+	process *Process
+}
+
+// NewCluster implements Fleet. The cluster's Credentials have the documented rights and no others.
+func (l *Local) NewCluster(ctx context.Context, name string) (*Cluster, error) {
+	server := &Server{fleet: l, id: name + "-" + rand.Text()}
+	if err := server.start(ctx, FreeAddress); err != nil {
+		return nil, err
+	}
+	cluster, err := Connect(name, l.Kubeconfig(server.Address, Admin), l.Directory, filepath.Join(l.programs, "kubectl"))
+	if err != nil {
+		return nil, err
+	}
+	cluster.Server, cluster.Credentials = server, l.Kubeconfig(server.Address, Courier)
+	_, err = cluster.Kubectl(ctx, nil, "create", "--validate=false", "-f", Path("config", "samples", "target-rbac.yaml"))
+	return cluster, err
+}
+
+// NewClusters starts clusters, a few at a time.
+func NewClusters(ctx context.Context, fleet Fleet, names ...string) ([]*Cluster, error) {
+	clusters := make([]*Cluster, len(names))
+	starts, ctx := errgroup.WithContext(ctx)
+	starts.SetLimit(4)
+	for i, name := range names {
+		starts.Go(func() (err error) {
+			clusters[i], err = fleet.NewCluster(ctx, name)
+			return err
+		})
+	}
+	return clusters, starts.Wait()
+}
+
+func (s *Server) start(ctx context.Context, address func() string) error {
+	l := s.fleet
+	return l.startListening(ctx, "kube-apiserver", func() (process *Process, err error) {
+		s.Address = address()
+		host, port, _ := net.SplitHostPort(s.Address)
+		args := []string{
+			"--etcd-servers", l.etcd, "--etcd-prefix", "/" + s.id,
+			"--bind-address", host, "--advertise-address", host, "--secure-port", port, "--endpoint-reconciler-type=none",
+			"--tls-cert-file", l.File("tls.crt"), "--tls-private-key-file", l.File("tls.key"), "--client-ca-file", l.File("tls.crt"),
+			"--token-auth-file", l.File("tokens.csv"), "--authorization-mode=RBAC", "--service-cluster-ip-range=10.0.0.0/24",
+			"--service-account-issuer=https://rig.invalid",
+			"--service-account-key-file", l.File("tls.key"), "--service-account-signing-key-file", l.File("tls.key"),
+		}
+		if l.Audited {
+			args = append(args, "--audit-policy-file", l.File("audit.json"), "--audit-log-path", s.auditFile())
+		}
+		s.process, err = l.Start(filepath.Join(l.programs, "kube-apiserver"), args...)
+		return s.process, err
+	}, func() error {
+		config, err := clientcmd.RESTConfigFromKubeConfig(l.Kubeconfig(s.Address, Admin))
+		if err != nil {
+			return err
+		}
+		client, err := rest.HTTPClientFor(config)
+		if err != nil {
+			return err
+		}
+		return probe(ctx, client, config.Host+"/readyz")
+	})
+}
+
+// Kill ends the server without warning. Its data stays.
+func (s *Server) Kill() { s.process.Kill() }
+
+// Revive starts a killed server again, at the same address.
+func (s *Server) Revive(ctx context.Context) error {
+	return s.start(ctx, func() string { return s.Address })
+}
+
+func (s *Server) auditFile() string { return s.fleet.File(s.id + ".audit") }
+
+// Request is one that the server has had from somebody other than Admin, as its audit log has it.
+type Request struct {
+	Verb  string `json:"verb"`
+	URI   string `json:"requestURI"`
+	Stage string `json:"stage"`
+	About struct {
+		Resource string `json:"resource"`
+	} `json:"objectRef"`
+}
+
+// Writes reports whether the request tried to change something.
+func (r Request) Writes() bool {
+	return slices.Contains([]string{"create", "update", "patch", "delete", "deletecollection"}, r.Verb)
+}
+
+// Requests returns every request so far. A watch is there twice, once it has ended.
+func (s *Server) Requests() (requests []Request, err error) {
+	file, err := os.Open(s.auditFile())
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	lines := bufio.NewScanner(file)
+	lines.Buffer(nil, 4<<20)
+	for lines.Scan() {
+		var request Request
+		if json.Unmarshal(lines.Bytes(), &request) == nil { // The last line may be half written.
+			requests = append(requests, request)
+		}
+	}
+	return requests, lines.Err()
+}
