@@ -21,7 +21,7 @@ logs_lack() {
 
 controller_is_gone() { prints '' pods "$system" "$ours" .metadata.name; }
 
-check "the shipped rights were enough" logs_lack 'is forbidden'
+check "the shipped rights were enough" logs_lack 'is forbidden|may not'
 check "no value was logged" logs_lack "hush-|${REGISTRY_LOGIN#*:}"
 
 on_hub=$(hub_copies)

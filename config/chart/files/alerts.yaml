@@ -1,0 +1,57 @@
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: secret-courier
+  namespace: secret-courier-system
+  labels:
+    app.kubernetes.io/name: secret-courier
+spec:
+  groups:
+    - name: secret-courier
+      rules:
+        - alert: SecretCourierNotWorking
+          expr: absent(secret_courier_hub_reachable == 1)
+          for: 5m
+          labels:
+            severity: critical
+          annotations:
+            summary: No replica of Secret Courier is leading and reading the hub.
+            description: Nothing is being delivered. See the controller's log.
+        - alert: SecretCourierBreakerTripped
+          expr: sum by (cluster) (secret_courier_leftover_copies{cause="Breaker"}) > 0
+          labels:
+            severity: warning
+          annotations:
+            summary: Cluster {{ $labels.cluster }} would have lost most of its copies at once.
+            description: They are held. Restore their sources, or run secret-courier prune --yes.
+        - alert: SecretCourierRemovalStuck
+          expr: sum by (cluster) (secret_courier_leftover_copies{fate="pending"}) > 0
+          for: 30m
+          labels:
+            severity: warning
+          annotations:
+            summary: Revoked copies are still on cluster {{ $labels.cluster }}.
+            description: See secret-courier status -A, and the controller's log.
+        - alert: SecretCourierSourceNeedsAttention
+          expr: sum by (reason) (secret_courier_sources{reason=~"Invalid|Forbidden|InvalidCredentials|Conflict|Rejected|ClusterAmbiguous"}) > 0
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: Some sources are {{ $labels.reason }}, which waiting does not mend.
+            description: See secret-courier status -A.
+        - alert: SecretCourierDeliveryStuck
+          expr: max(secret_courier_oldest_undelivered_change_seconds) > 3600
+          labels:
+            severity: warning
+          annotations:
+            summary: A source has had a waiting target for over an hour.
+            description: See secret-courier status -A.
+        - alert: SecretCourierClusterUnreachable
+          expr: max by (cluster) (secret_courier_cluster_reachable) == 0
+          for: 15m
+          labels:
+            severity: warning
+          annotations:
+            summary: Cluster {{ $labels.cluster }} does not answer, or refuses its credentials.
+            description: It gets no rotations and no removals until it does.

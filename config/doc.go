@@ -1,0 +1,3 @@
+// Package config holds the manifests. Its tests keep the Helm chart and the
+// kustomize install the same.
+package config
