@@ -2,15 +2,15 @@
 # Writes a release to dist/: an archive per platform, the Helm chart, install.yaml
 # and their checksums.
 #
-#   VERSION    default: git describe
-#   PLATFORMS  default: Linux and macOS, on amd64 and arm64
-#   IMAGE      the repository that the chart and install.yaml name; its tag is VERSION
+#   VERSION     default: git describe
+#   PLATFORMS   default: Linux and macOS, on amd64 and arm64
+#   REPOSITORY  of the image that the chart and install.yaml name; its tag is VERSION
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 version=${VERSION:-$(git describe --tags --always --dirty)}
 platforms=${PLATFORMS:-linux/amd64 linux/arm64 darwin/amd64 darwin/arm64}
-image=${IMAGE:-secret-courier}
+image=${REPOSITORY:-secret-courier}
 
 if [[ ! $version =~ ^[A-Za-z0-9][A-Za-z0-9.-]*$ ]]; then
 	echo "VERSION=$version cannot tag both an image and a chart. Use letters, digits, dots and dashes." >&2

@@ -44,6 +44,8 @@ make_cgroups "secret-courier-node-$$"
 	exec unshare --net --mount --pid --uts --ipc --cgroup --kill-child hack/node/init.sh "$work" e2e/node/run.sh
 ) &
 node=$!
-wait "$node" || { status=$? node= && exit "$status"; }
+status=0
+wait "$node" || status=$?
 node=
+((status == 0)) || exit "$status"
 echo "The node test passed in $SECONDS s"
