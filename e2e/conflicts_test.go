@@ -1,0 +1,73 @@
+package e2e
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+)
+
+func foreign(name string, short keys) *corev1.Secret {
+	secret := newSecret(home, name, short)
+	secret.Data["token"] = []byte("theirs")
+	return create(east, secret)
+}
+
+var _ = Describe("A Secret that is already at the target", func() {
+	BeforeEach(func() { register("east", east.Credentials) })
+
+	It("is untouched until it is adopted or goes, unless Nephio made it for this cluster", portable, func() {
+		theirs, leaving := foreign("theirs", nil), foreign("leaving", nil)
+		foreign("nephios", keys{api.NephioApp: api.NephioAppCopy, api.NephioClusterName: "east"})
+		foreign("misplaced", keys{api.NephioApp: api.NephioAppCopy, api.NephioClusterName: "west"})
+		secret := source("theirs", nephio("east"))
+		for _, name := range []string{"leaving", "nephios", "misplaced"} {
+			source(name, nephio("east"))
+		}
+		start()
+		Eventually(token(east, "nephios")).Should(Equal("v1"))
+		for _, name := range []string{"theirs", "leaving", "misplaced"} {
+			Eventually(state(name)).Should(say(api.ReasonConflict, home+"/"+name, "on-conflict=adopt"))
+		}
+		Expect(copyOn(east, "theirs").ResourceVersion).To(Equal(theirs.ResourceVersion))
+
+		annotate(secret, keys{"on-conflict": "adopt"})
+		remove(east, leaving)
+		Eventually(token(east, "theirs")).Should(Equal("v1"))
+		Eventually(token(east, "leaving")).Should(Equal("v1"))
+		Expect(copyOn(east, "theirs").UID).To(Equal(theirs.UID))
+	})
+
+	It("stays with the incumbent source, and passes to the other when that goes", portable, func() {
+		first := source("first", keys{"clusters": "east", "name": "shared"})
+		start()
+		delivered("first")
+		rotate(source("second", keys{"clusters": "east", "name": "shared"}), "second's")
+		Eventually(state("second")).Should(say(api.ReasonConflict, home+"/first"))
+		Expect(token(east, "shared")()).To(Equal("v1"))
+		remove(hub, first)
+		Eventually(token(east, "shared")).Should(Equal("second's"))
+	})
+
+	It("goes to the newer of two installs, and stays there", func() {
+		source("git", keys{"clusters": "east"})
+		older := start()
+		before := copyOn(east, "git")
+		start(secondInstall())
+		Eventually(older.Log).Should(ContainSubstring("made by another install"))
+		after := copyOn(east, "git")
+		Expect(after.Annotations[api.StampInstall]).NotTo(Equal(before.Annotations[api.StampInstall]))
+		Expect(after.Annotations[api.StampRevision]).To(Equal(before.Annotations[api.StampRevision]))
+		Consistently(writesSince(east)).Should(BeEmpty())
+		Expect(courier("plan", "-n", home)).To(And(HaveField("Code", 2), HaveField("Err", ContainSubstring("--controller-namespace"))))
+	})
+
+	It("is not fought over for ever by two installs that both adopt", func() {
+		source("git", keys{"clusters": "east", "on-conflict": "adopt"})
+		writes := writesSince(east)
+		first, second := start(), start(secondInstall())
+		Eventually(func() string { return first.Log() + second.Log() }).Should(containAll("reason=Conflict", "we back off"))
+		Consistently(func() int { return len(writes()) }).Should(BeNumerically("<", 20))
+	})
+})
