@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -74,6 +75,12 @@ func (c *Cluster) ApplyCRDs(ctx context.Context, files ...string) error {
 		_, err := c.Kubectl(ctx, nil, append([]string{"wait", "--for=condition=Established"}, args...)...)
 		return err
 	})
+}
+
+// WatchIn watches a namespace from what the server has cached. Asked for the
+// very latest, a server that shares its etcd with busier ones may time out.
+func (c *Cluster) WatchIn(ctx context.Context, namespace string, kind client.ObjectList) (watch.Interface, error) {
+	return c.Watch(ctx, kind, &client.ListOptions{Namespace: namespace, Raw: &metav1.ListOptions{ResourceVersion: "0"}})
 }
 
 // EnsureNamespace creates a namespace unless it exists.

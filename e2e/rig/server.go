@@ -102,6 +102,9 @@ type Request struct {
 	About struct {
 		Resource string `json:"resource"`
 	} `json:"objectRef"`
+	Answer struct {
+		Code int `json:"code"`
+	} `json:"responseStatus"`
 }
 
 // Writes reports whether the request tried to change something.

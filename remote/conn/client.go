@@ -67,7 +67,7 @@ func NewClient(base *rest.Config, options Options) (*Client, error) {
 		return nil, fmt.Errorf("build transport: %w", err)
 	}
 	c.http = &http.Client{
-		Transport: &guardedTransport{next: transport, onRequest: options.OnRequest},
+		Transport: &guardedTransport{next: transport, onRequest: options.OnRequest, connected: make(chan struct{})},
 		// A redirect would carry the credentials and the Secret to another host.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"net/http/httptrace"
+	"sync"
 	"sync/atomic"
 )
 
@@ -29,9 +31,26 @@ func withMeter(ctx context.Context) (context.Context, *meter) {
 type guardedTransport struct {
 	next      http.RoundTripper
 	onRequest func(method string, code int)
+
+	begun atomic.Bool
+	// connected is closed once the first request has its connection, or has failed.
+	connected chan struct{}
 }
 
 func (t *guardedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	// Until net/http knows that a server speaks HTTP/2, it dials for every request
+	// at once, and then drops all but one connection. Handshakes are our main cost.
+	if ctx := request.Context(); t.begun.CompareAndSwap(false, true) {
+		release := sync.OnceFunc(func() { close(t.connected) })
+		defer release()
+		request = request.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { release() }}))
+	} else {
+		select {
+		case <-t.connected:
+		case <-ctx.Done():
+		}
+	}
+
 	response, err := t.next.RoundTrip(request)
 	code := 0
 	if err == nil {

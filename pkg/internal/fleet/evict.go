@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
 	"github.com/secret-courier/secret-courier/pkg/internal/wiring"
 )
@@ -29,9 +30,18 @@ const (
 type stuckPods struct {
 	view view[*corev1.Pod, *wiring.StuckPod]
 	// due has, for each Pod that lacks a pull secret, when to consider it.
-	due     map[types.UID]time.Time
+	due map[types.UID]time.Time
+	// refused has the Pods that we lack the right to evict.
+	refused map[types.UID]*plan.Problem
 	evicted map[round]evictions
 	rested  time.Time
+}
+
+// reset is for a new link, which may have other rights.
+func (s *stuckPods) reset() {
+	s.view.close()
+	clear(s.due)
+	clear(s.refused)
 }
 
 // round is the replacing of one owner's Pods for the sake of one copy.
@@ -55,13 +65,13 @@ func (p *pass) queueEvictions(l look, copies map[plan.Key]wiring.Copy) error {
 	s := p.users.stuck
 	if len(offered) == 0 {
 		if s != nil {
-			s.view.close()
+			s.reset()
 		}
 		return nil
 	}
 	if s == nil {
 		wake := p.users.wake
-		s = &stuckPods{evicted: map[round]evictions{}}
+		s = &stuckPods{evicted: map[round]evictions{}, refused: map[types.UID]*plan.Problem{}}
 		s.view.feed, s.view.Reduce, s.view.Changed = wiring.PendingPods, wiring.ReducePod, func(plan.Key) { wake() }
 		p.users.stuck = s
 	}
@@ -75,7 +85,7 @@ func (p *pass) queueEvictions(l look, copies map[plan.Key]wiring.Copy) error {
 	}
 
 	maps.DeleteFunc(s.evicted, func(_ round, e evictions) bool { return p.now.Sub(e.last) > evictionMemory })
-	before := s.due
+	before, problems := s.due, map[plan.Key]*plan.Problem{}
 	s.due = map[types.UID]time.Time{}
 	for _, pod := range s.view.Items() {
 		missing := slices.DeleteFunc(slices.Clone(offered[pod.Namespace]), func(name string) bool {
@@ -84,6 +94,9 @@ func (p *pass) queueEvictions(l look, copies map[plan.Key]wiring.Copy) error {
 		})
 		if len(missing) == 0 {
 			continue
+		}
+		if problem := s.refused[pod.UID]; problem != nil {
+			problems[plan.Key{Namespace: pod.Namespace, Name: missing[0]}] = problem
 		}
 		if s.due[pod.UID] = before[pod.UID]; before[pod.UID].IsZero() {
 			s.due[pod.UID] = p.now.Add(admissionLag)
@@ -94,6 +107,8 @@ func (p *pass) queueEvictions(l look, copies map[plan.Key]wiring.Copy) error {
 			p.offerEviction(s, pod, missing)
 		}
 	}
+	maps.Copy(p.problems, problems)
+	maps.DeleteFunc(s.refused, func(pod types.UID, _ *plan.Problem) bool { return s.due[pod].IsZero() })
 	return nil
 }
 
@@ -124,13 +139,18 @@ func (p *pass) offerEviction(s *stuckPods, pod *wiring.StuckPod, missing []strin
 		succeeded: func() {
 			now := time.Now()
 			s.due[pod.UID] = now.Add(spareInterval)
+			delete(s.refused, pod.UID)
 			if evictedFor != "" {
 				s.rested = now.Add(evictionInterval)
 				s.evicted[round{pod.Owner.UID, evictedFor}] = evictions{count: done[round{pod.Owner.UID, evictedFor}].count + 1, last: now}
 				w.log.Info("Evicted a Pod that could not pull", "pod", pod.String(), "pullSecret", evictedFor)
 				w.fleet.activity.Writes.WithLabelValues("evict").Inc()
 			} else if refusal != nil && !apierrors.IsNotFound(refusal) {
-				w.log.Info("Cannot replace a stuck Pod", "pod", pod.String(), "why", explain(w.link.cluster, pod.Namespace, refusal).Message)
+				problem := explain(w.link.cluster, pod.Namespace, refusal)
+				if problem.Reason == api.ReasonForbidden {
+					s.refused[pod.UID] = problem
+				}
+				w.log.V(1).Info("Cannot replace a stuck Pod yet", "pod", pod.String(), "why", problem.Message)
 			}
 		},
 	})

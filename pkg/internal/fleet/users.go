@@ -178,6 +178,6 @@ func (u *users) close() {
 		v.close()
 	}
 	if u.stuck != nil {
-		u.stuck.view.close()
+		u.stuck.reset()
 	}
 }

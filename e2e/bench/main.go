@@ -1,0 +1,79 @@
+// The benchmark measures the built binary, at its default settings, against
+// writing the Secrets directly and against Cluster API's ClusterResourceSets.
+// It reads /proc, and so needs Linux.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+
+	"github.com/secret-courier/secret-courier/e2e/rig"
+)
+
+// bench is one part's fleet. A failure anywhere ends the run, by way of check.
+type bench struct {
+	ctx   context.Context
+	local *rig.Local
+	hub   *rig.Cluster
+}
+
+type abort struct{ error }
+
+func check(err error) {
+	if err != nil {
+		panic(abort{err})
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+var parts = map[string]func(*bench){"real": (*bench).real, "memory": (*bench).memory, "scale": (*bench).scale, "limit": (*bench).limit}
+
+func main() {
+	names := os.Args[1:]
+	if len(names) == 0 {
+		names = []string{"real", "memory", "scale"}
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	fmt.Printf("%d cores, %s/%s, %s\n", runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runtime.Version())
+	for _, name := range names {
+		if err := run(ctx, name); err != nil {
+			fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
+			os.Exit(1)
+		}
+	}
+}
+
+func run(ctx context.Context, name string) (err error) {
+	defer func() {
+		switch failure := recover().(type) {
+		case nil:
+		case abort:
+			err = failure.error
+		default:
+			panic(failure)
+		}
+	}()
+	if parts[name] == nil {
+		return fmt.Errorf("no such part; choose real, memory, scale or limit")
+	}
+	b := &bench{ctx: ctx, local: must(rig.NewLocal(ctx))}
+	defer func() { check(b.local.Close()) }()
+	b.hub = must(b.local.NewCluster(ctx, "hub"))
+	check(b.local.Install(ctx, b.hub))
+	check(b.hub.InstallClusterCRD(ctx))
+	parts[name](b)
+	return nil
+}
+
+func (b *bench) startCourier(flags ...string) *rig.Process {
+	return must(b.local.StartControllerAt(b.hub.Server.Address, flags...))
+}

@@ -1,0 +1,90 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"text/tabwriter"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/secret-courier/secret-courier/e2e/rig"
+)
+
+const patience = 10 * time.Minute
+
+// arrivals counts the Secrets that turn up with one value.
+type arrivals struct {
+	mu      sync.Mutex
+	value   string
+	missing int
+	done    chan time.Time
+}
+
+func (a *arrivals) saw(secret *corev1.Secret) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.missing > 0 && string(secret.Data["token"]) == a.value {
+		if a.missing--; a.missing == 0 {
+			a.done <- time.Now()
+		}
+	}
+}
+
+// time measures from just before act until the value has turned up so many times.
+func (a *arrivals) time(ctx context.Context, value string, count int, act func()) time.Duration {
+	done := make(chan time.Time, 1)
+	a.mu.Lock()
+	a.value, a.missing, a.done = value, count, done
+	a.mu.Unlock()
+	began := time.Now()
+	act()
+	select {
+	case ended := <-done:
+		return ended.Sub(began)
+	case <-ctx.Done():
+		panic(abort{ctx.Err()})
+	case <-time.After(patience):
+		panic(abort{errors.New("some copies never arrived")})
+	}
+}
+
+func median(samples []time.Duration) time.Duration {
+	return slices.Sorted(slices.Values(samples))[len(samples)/2]
+}
+
+func seconds(d time.Duration) string { return fmt.Sprintf("%.3f s", d.Seconds()) }
+
+func ratio[T time.Duration | int](a, b T) string { return fmt.Sprintf("%.2f x", float64(a)/float64(b)) }
+
+// peakMB is the most that the process has had resident.
+func peakMB(process *rig.Process) int {
+	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", process.PID())))
+	kibibytes := must(strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1])))
+	return kibibytes * 1024 / 1e6
+}
+
+func cpuTime(process *rig.Process) time.Duration {
+	stat := string(must(os.ReadFile(fmt.Sprintf("/proc/%d/stat", process.PID()))))
+	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
+	const tick = 10 * time.Millisecond
+	return time.Duration(must(strconv.Atoi(fields[11]))+must(strconv.Atoi(fields[12]))) * tick
+}
+
+func printTable(title string, rows ...[]string) {
+	fmt.Printf("\n%s\n", title)
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
+	for _, row := range rows {
+		must(fmt.Fprintln(table, "  "+strings.Join(row, "\t")))
+	}
+	check(table.Flush())
+}
+
+func progress(what string) { fmt.Fprintln(os.Stderr, "...", what) }

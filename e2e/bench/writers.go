@@ -1,0 +1,148 @@
+package main
+
+import (
+	"crypto/rand"
+	"fmt"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
+	addons "sigs.k8s.io/cluster-api/api/addons/v1beta2"
+
+	"github.com/secret-courier/secret-courier/e2e/rig"
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/remote/conn"
+)
+
+// Every copy goes to this namespace, and has 4 KiB of data.
+const target = "default"
+
+func newValue() string { return strings.Repeat(rand.Text(), 200)[:4<<10] }
+
+func newSecret(namespace, name, value string) *corev1.Secret {
+	return &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Type: corev1.SecretTypeOpaque, Data: map[string][]byte{"token": []byte(value)},
+	}
+}
+
+// writer is a way to get Secrets to a fleet. It creates them if they are fresh, and else updates them.
+type writer func(names []string, value string, fresh bool)
+
+func numbered(prefix string, count int) (names []string) {
+	for i := range count {
+		names = append(names, fmt.Sprintf("%s-%d", prefix, i))
+	}
+	return names
+}
+
+func (b *bench) put(secret *corev1.Secret, fresh bool) {
+	if fresh {
+		check(b.hub.Create(b.ctx, secret))
+	} else {
+		check(b.hub.Update(b.ctx, secret))
+	}
+}
+
+// courier writes sources for the clusters in a hub namespace.
+func (b *bench) courier(namespace string) writer {
+	return func(names []string, value string, fresh bool) {
+		for _, name := range names {
+			secret := newSecret(namespace, name, value)
+			secret.Annotations = map[string]string{api.AnnotationClusterSelector: "*", api.AnnotationNamespaces: target}
+			b.put(secret, fresh)
+		}
+	}
+}
+
+// direct writes each Secret to the hub, and then to every cluster at once, over open connections and with no limit.
+func (b *bench) direct(addresses []string) (write writer, disconnect func()) {
+	clients := make([]*conn.Client, len(addresses))
+	inParallel(len(addresses), func(i int) error {
+		config, err := clientcmd.RESTConfigFromKubeConfig(b.local.Kubeconfig(addresses[i], rig.Admin))
+		if err == nil {
+			clients[i], err = conn.NewClient(config, conn.Options{})
+		}
+		if err != nil {
+			return err
+		}
+		return clients[i].Probe(b.ctx)
+	})
+	check(b.hub.EnsureNamespace(b.ctx, "direct"))
+	write = func(names []string, value string, fresh bool) {
+		var writes errgroup.Group
+		for _, name := range names {
+			b.put(newSecret("direct", name, value), fresh)
+			for _, client := range clients {
+				writes.Go(func() (err error) {
+					if secrets := client.Core.Secrets(target); fresh {
+						_, err = secrets.Create(b.ctx, newSecret(target, name, value), metav1.CreateOptions{})
+					} else {
+						_, err = secrets.Update(b.ctx, newSecret(target, name, value), metav1.UpdateOptions{})
+					}
+					return err
+				})
+			}
+		}
+		check(writes.Wait())
+	}
+	return write, func() {
+		for _, client := range clients {
+			client.Disconnect()
+		}
+	}
+}
+
+// resourceSets writes a ClusterResourceSet for each Secret.
+func (b *bench) resourceSets(namespace string) writer {
+	check(addons.AddToScheme(b.hub.Scheme()))
+	return func(names []string, value string, fresh bool) {
+		for _, name := range names {
+			wrapper := newSecret(namespace, name, fmt.Sprintf(
+				`{"apiVersion":"v1","kind":"Secret","metadata":{"namespace":%q,"name":%q},"stringData":{"token":%q}}`, target, name, value))
+			wrapper.Type = addons.ClusterResourceSetSecretType
+			if b.put(wrapper, fresh); fresh {
+				check(b.hub.Create(b.ctx, &addons.ClusterResourceSet{
+					ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
+					Spec: addons.ClusterResourceSetSpec{
+						ClusterSelector: metav1.LabelSelector{MatchLabels: fleetLabels}, Strategy: string(addons.ClusterResourceSetStrategyReconcile),
+						Resources: []addons.ResourceRef{{Kind: "Secret", Name: name}},
+					},
+				}))
+			}
+		}
+	}
+}
+
+var fleetLabels = map[string]string{"fleet": "bench"}
+
+// register makes a Cluster for each address, with an administrator's kubeconfig as Cluster API would.
+func (b *bench) register(namespace string, addresses []string, ready bool) {
+	check(b.hub.EnsureNamespace(b.ctx, namespace))
+	inParallel(len(addresses), func(i int) error {
+		cluster := rig.NewClusterObject(namespace, fmt.Sprint("c", i))
+		cluster.Labels = fleetLabels
+		if err := b.hub.Register(b.ctx, cluster, b.local.Kubeconfig(addresses[i], rig.Admin)); err != nil || !ready {
+			return err
+		}
+		return b.hub.Initialize(b.ctx, cluster)
+	})
+}
+
+func inParallel(count int, do func(int) error) {
+	var tasks errgroup.Group
+	tasks.SetLimit(16)
+	for i := range count {
+		tasks.Go(func() error { return do(i) })
+	}
+	check(tasks.Wait())
+}
+
+// deliver times one write to so many clusters, after a pause in which the last one's aftermath can end.
+func (b *bench) deliver(seen *arrivals, write writer, names []string, clusters int, fresh bool) time.Duration {
+	time.Sleep(1500 * time.Millisecond)
+	value := newValue()
+	return seen.time(b.ctx, value, len(names)*clusters, func() { write(names, value, fresh) })
+}

@@ -1,0 +1,101 @@
+package e2e
+
+import (
+	"slices"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+)
+
+// templatesSeen watches east's Deployments in home, and reads how often each one's template has changed.
+func templatesSeen() func() map[string]int {
+	watch := must(east.WatchIn(ctx, home, &appsv1.DeploymentList{}))
+	DeferCleanup(watch.Stop)
+	marks := map[string][]string{}
+	return func() map[string]int {
+		for {
+			select {
+			case event := <-watch.ResultChan():
+				deployment := event.Object.(*appsv1.Deployment)
+				marks[deployment.Name] = slices.Compact(append(marks[deployment.Name], deployment.Spec.Template.String()))
+			default:
+				rolls := map[string]int{}
+				for name, seen := range marks {
+					rolls[name] = len(seen) - 1
+				}
+				return rolls
+			}
+		}
+	}
+}
+
+var _ = Describe("restart", func() {
+	It("rolls each reader once per rotation, and for nothing else", func() {
+		register("east", east.Credentials)
+		first, second := corev1.LocalObjectReference{Name: "first"}, corev1.LocalObjectReference{Name: "second"}
+		for name, reads := range map[string]func(*corev1.PodSpec){
+			"none": nil,
+			"volume": func(pod *corev1.PodSpec) {
+				pod.Volumes = []corev1.Volume{{Name: "v", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: first.Name}}}}
+			},
+			"projected": func(pod *corev1.PodSpec) {
+				sources := []corev1.VolumeProjection{{Secret: &corev1.SecretProjection{LocalObjectReference: first}}}
+				pod.Volumes = []corev1.Volume{{Name: "v", VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{Sources: sources}}}}
+			},
+			"env": func(pod *corev1.PodSpec) {
+				pod.InitContainers[0].Env = []corev1.EnvVar{{Name: "T", ValueFrom: &corev1.EnvVarSource{SecretKeyRef: &corev1.SecretKeySelector{LocalObjectReference: first, Key: "token"}}}}
+			},
+			"both": func(pod *corev1.PodSpec) {
+				pod.Containers[0].EnvFrom = []corev1.EnvFromSource{
+					{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: first}}, {SecretRef: &corev1.SecretEnvSource{LocalObjectReference: second}}}
+			},
+		} {
+			create(east, newDeployment(name, reads))
+		}
+		rolls := templatesSeen()
+		options := keys{"clusters": "east", "restart": "true"}
+		one, two := source(first.Name, options), source(second.Name, options)
+		controller := start()
+		settle := func() {
+			GinkgoHelper()
+			delivered(first.Name)
+			delivered(second.Name)
+		}
+		settle()
+		edit(hub, one, func(s *corev1.Secret) { s.Labels = keys{"only": "metadata"} })
+		settle()
+		remove(east, copyOn(east, first.Name))
+		copyOn(east, first.Name)
+		Consistently(rolls).Should(HaveEach(0))
+
+		rotate(one, "v2")
+		rotate(two, "v2")
+		settle()
+		once := map[string]int{"none": 0, "volume": 1, "projected": 1, "env": 1, "both": 1}
+		Eventually(rolls).Should(Equal(once))
+
+		By("a restart of the controller, and a GitOps tool that replaces the object")
+		Expect(controller.Stop()).To(Succeed())
+		controller = start()
+		edit(east, newDeployment("volume", nil), func(d *appsv1.Deployment) {
+			d.Annotations = nil
+			delete(d.Spec.Template.Annotations, api.StampRestartedFor)
+		})
+		once["volume"]++ // The tool's own change.
+		Eventually(func() keys { return now(newDeployment("volume", nil)).Annotations }).Should(HaveKey(api.StampWiring))
+		Eventually(rolls).Should(Equal(once))
+		Consistently(rolls).Should(Equal(once))
+
+		By("a rotation while the controller is down")
+		Expect(controller.Stop()).To(Succeed())
+		rotate(one, "v3")
+		rotate(two, "v3")
+		start()
+		settle()
+		Eventually(rolls).Should(Equal(map[string]int{"none": 0, "volume": 3, "projected": 2, "env": 2, "both": 2}))
+	})
+})

@@ -1,0 +1,95 @@
+package e2e
+
+import (
+	"crypto/tls"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/secret-courier/secret-courier/e2e/rig"
+)
+
+func statusCode(url, token string) func() (int, error) {
+	// The certificate is self-signed, and the address is our own.
+	web := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}}
+	return func() (int, error) {
+		request := must(http.NewRequestWithContext(ctx, http.MethodGet, url, http.NoBody))
+		request.Header.Set("Authorization", "Bearer "+token)
+		response, err := web.Do(request)
+		if err != nil {
+			return 0, err
+		}
+		return response.StatusCode, response.Body.Close()
+	}
+}
+
+var _ = Describe("The controller", func() {
+	It("says in one line why it cannot start", func() {
+		nowhere := filepath.Join(GinkgoT().TempDir(), "kubeconfig")
+		Expect(os.WriteFile(nowhere, local.Kubeconfig(rig.FreeAddress(), rig.Admin), 0o600)).To(Succeed())
+		for args, want := range map[string]string{
+			"run --kubeconfig " + nowhere:        "cannot reach the hub",
+			"status --kubeconfig " + nowhere:     "cannot reach the hub",
+			"run --kubeconfig " + nowhere + "x":  "cannot read the kubeconfig",
+			"run --context none":                 `context "none" does not exist`,
+			"run --controller-namespace nothing": "has no namespace nothing",
+		} {
+			r := courier(strings.Fields(args)...)
+			Expect(r).To(And(HaveField("Code", 1), HaveField("Err", ContainSubstring(want))))
+			Expect(strings.Count(r.Err, "\n")).To(Equal(1), r.Err)
+		}
+	})
+
+	It("cannot write the hub's Secrets under the default install", func() {
+		for _, verb := range []string{"create", "update", "patch", "delete"} {
+			Expect(can(hub, rig.ControllerAccount, verb, "secrets", "-n", rig.ControllerNamespace)()).To(BeFalse())
+		}
+	})
+
+	It("serves metrics only to those whom the hub allows, if asked", func() {
+		address := rig.FreeAddress()
+		start("--metrics-bind-address", address, "--metrics-secure")
+		url := "https://" + address + "/metrics"
+		Eventually(statusCode(url, "wrong")).Should(Equal(http.StatusUnauthorized))
+		Expect(statusCode(url, local.Token(rig.Guest))()).To(Equal(http.StatusForbidden))
+		temporary(hub, &rbacv1.ClusterRoleBinding{
+			ObjectMeta: in("", home), RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "secret-courier-metrics-reader"},
+			Subjects: []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: string(rig.Guest)}},
+		})
+		Eventually(statusCode(url, local.Token(rig.Guest))).Should(Equal(http.StatusOK))
+	})
+
+	It("has one writer among its replicas, also when the leader is killed", func() {
+		DeferCleanup(func() error {
+			return client.IgnoreNotFound(hub.Delete(ctx, &coordinationv1.Lease{ObjectMeta: in(rig.ControllerNamespace, "secret-courier")}))
+		})
+		register("east", east.Credentials)
+		secret := source("git", keys{"clusters": "east"})
+		leader := startProcess(hub.Server.Address, "--leader-elect")
+		delivered("git")
+		probes := rig.FreeAddress()
+		standby := startProcess(hub.Server.Address, "--leader-elect", "--health-probe-bind-address", probes)
+		Eventually(statusCode("http://"+probes+"/readyz", "")).Should(Equal(http.StatusOK))
+		Expect(statusCode("http://"+probes+"/healthz", "")()).To(Equal(http.StatusOK))
+		writes := writesSince(east)
+		rotate(secret, "v2")
+		delivered("git")
+		Consistently(standby.Log).ShouldNot(ContainSubstring("Read the hub"))
+
+		leader.Kill()
+		rotate(secret, "v3")
+		Eventually(token(east, "git")).Should(Equal("v3"))
+		Eventually(writes).Should(HaveLen(2))
+
+		By("giving the lease up when it is stopped")
+		Expect(standby.Stop()).To(Succeed())
+		Expect(reread(hub, &coordinationv1.Lease{ObjectMeta: in(rig.ControllerNamespace, "secret-courier")}).Spec.HolderIdentity).To(HaveValue(BeEmpty()))
+	})
+})

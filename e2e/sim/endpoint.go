@@ -1,0 +1,93 @@
+package sim
+
+import (
+	"crypto/tls"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"sync/atomic"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Endpoint is one simulated cluster, on a TLS listener of its own. It takes any credentials.
+type Endpoint struct {
+	Address string
+	// Hung makes it take requests and never answer them.
+	Hung atomic.Bool
+	// Dials and Writes count from the start; Open counts the connections now.
+	Dials, Writes, Open atomic.Int64
+
+	store  *store
+	server *http.Server
+}
+
+// NewEndpoint starts a cluster that has the namespaces. It calls stored with each Secret that is written.
+func NewEndpoint(certificate *tls.Config, namespaces []string, stored func(*corev1.Secret)) (*Endpoint, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	e := &Endpoint{Address: listener.Addr().String(), store: &store{
+		namespaces: namespaces, stored: stored, items: map[types.NamespacedName]*corev1.Secret{}, version: 1, changed: make(chan struct{}),
+	}}
+	routes := e.store.routes()
+	e.server = &http.Server{
+		TLSConfig: certificate.Clone(), ErrorLog: log.New(io.Discard, "", 0),
+		Handler: http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
+			if request.Method != http.MethodGet {
+				e.Writes.Add(1)
+			}
+			if e.Hung.Load() {
+				<-request.Context().Done()
+			} else {
+				routes.ServeHTTP(response, request)
+			}
+		}),
+		ConnState: func(_ net.Conn, state http.ConnState) {
+			switch state {
+			case http.StateNew:
+				e.Dials.Add(1)
+				e.Open.Add(1)
+			case http.StateClosed:
+				e.Open.Add(-1)
+			}
+		},
+	}
+	go func() { _ = e.server.ServeTLS(listener, "", "") }() // It ends with Close.
+	return e, nil
+}
+
+// Value returns one key of a Secret, or nothing.
+func (e *Endpoint) Value(namespace, name, key string) string {
+	secret, err := e.store.get(types.NamespacedName{Namespace: namespace, Name: name})
+	if err != nil {
+		return ""
+	}
+	return string(secret.Data[key])
+}
+
+// Close ends the endpoint and its connections.
+func (e *Endpoint) Close() { _ = e.server.Close() }
+
+// Fleet is many endpoints.
+type Fleet []*Endpoint
+
+// Sum adds up one of the endpoints' counters.
+func (f Fleet) Sum(counter func(*Endpoint) *atomic.Int64) (sum int) {
+	for _, e := range f {
+		sum += int(counter(e).Load())
+	}
+	return sum
+}
+
+// Dials is for Sum.
+func Dials(e *Endpoint) *atomic.Int64 { return &e.Dials }
+
+// Writes is for Sum.
+func Writes(e *Endpoint) *atomic.Int64 { return &e.Writes }
+
+// Open is for Sum.
+func Open(e *Endpoint) *atomic.Int64 { return &e.Open }

@@ -1,0 +1,109 @@
+package e2e
+
+import (
+	"fmt"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/secret-courier/secret-courier/e2e/rig"
+	"github.com/secret-courier/secret-courier/e2e/sim"
+	"github.com/secret-courier/secret-courier/remote/conn"
+)
+
+func simulate() (*sim.Endpoint, []byte) {
+	endpoint := must(sim.NewEndpoint(local.Authority.ServerTLS(), []string{home}, func(*corev1.Secret) {}))
+	DeferCleanup(endpoint.Close)
+	return endpoint, local.Kubeconfig(endpoint.Address, rig.Courier)
+}
+
+var _ = DescribeTable("The same requests get the same answers from", func(credentials func() []byte) {
+	client := must(conn.NewClient(must(clientcmd.RESTConfigFromKubeConfig(credentials())), conn.Options{}))
+	DeferCleanup(client.Disconnect)
+	secrets, selection := client.Core.Secrets(home), metav1.ListOptions{LabelSelector: "spec=" + home}
+	failure := func(_ *corev1.Secret, err error) error { return err }
+	Expect(client.Probe(ctx)).To(Succeed())
+	Expect(must(client.Core.Namespaces().List(ctx, metav1.ListOptions{})).Items).To(ContainElement(HaveField("Name", home)))
+
+	wanted := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "a", Labels: keys{"spec": home}}, Type: corev1.SecretTypeOpaque}
+	dryRun := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
+	must(secrets.Create(ctx, wanted, dryRun))
+	Expect(failure(secrets.Get(ctx, "a", metav1.GetOptions{}))).To(MatchError(apierrors.IsNotFound, "IsNotFound"))
+	Expect(failure(secrets.Update(ctx, wanted, metav1.UpdateOptions{}))).To(MatchError(apierrors.IsNotFound, "IsNotFound"))
+	Expect(failure(client.Core.Secrets("none").Create(ctx, wanted, metav1.CreateOptions{}))).To(MatchError(`namespaces "none" not found`))
+	first := must(secrets.Create(ctx, wanted, metav1.CreateOptions{}))
+	must(secrets.Create(ctx, &corev1.Secret{ObjectMeta: in(home, "unlabelled")}, metav1.CreateOptions{}))
+	Expect(failure(secrets.Create(ctx, wanted, dryRun))).To(MatchError(apierrors.IsAlreadyExists, "IsAlreadyExists"))
+	listed := must(client.Core.Secrets("").List(ctx, selection))
+	Expect(listed.Items).To(HaveExactElements(HaveField("UID", first.UID)))
+
+	change := func(from *corev1.Secret, do func(*corev1.Secret)) (*corev1.Secret, error) {
+		changed := from.DeepCopy()
+		do(changed)
+		return secrets.Update(ctx, changed, metav1.UpdateOptions{})
+	}
+	second := must(change(first, func(s *corev1.Secret) { s.Data = map[string][]byte{"token": []byte("v2")} }))
+	Expect(failure(change(first, func(s *corev1.Secret) { s.Labels = nil }))).To(MatchError(apierrors.IsConflict, "IsConflict"))
+	Expect(failure(change(second, func(s *corev1.Secret) { s.Type = "other" }))).To(MatchError(apierrors.IsInvalid, "IsInvalid"))
+	hidden := must(change(second, func(s *corev1.Secret) { s.Labels = nil }))
+	must(change(hidden, func(s *corev1.Secret) { s.Labels = wanted.Labels }))
+	Expect(secrets.Delete(ctx, "a", *metav1.NewRVDeletionPrecondition(first.ResourceVersion))).To(MatchError(apierrors.IsConflict, "IsConflict"))
+	Expect(secrets.Delete(ctx, "a", *metav1.NewPreconditionDeleteOptions("other"))).To(MatchError(apierrors.IsConflict, "IsConflict"))
+	Expect(secrets.Delete(ctx, "a", *metav1.NewPreconditionDeleteOptions(string(first.UID)))).To(Succeed())
+
+	selection.ResourceVersion = listed.ResourceVersion
+	stream := must(client.Core.Secrets("").Watch(ctx, selection))
+	defer stream.Stop()
+	Eventually(stream.ResultChan()).Should(Receive(And(HaveField("Type", watch.Modified), HaveField("Object.ResourceVersion", second.ResourceVersion))))
+	Eventually(stream.ResultChan()).Should(Receive(And(HaveField("Type", watch.Deleted), HaveField("Object.ResourceVersion", hidden.ResourceVersion))))
+	Eventually(stream.ResultChan()).Should(Receive(And(HaveField("Type", watch.Added), HaveField("Object.Data", second.Data))))
+	Eventually(stream.ResultChan()).Should(Receive(HaveField("Type", watch.Deleted)))
+},
+	Entry("a real API server", func() []byte { return east.Credentials }),
+	Entry("a simulated one", func() []byte { _, credentials := simulate(); return credentials }),
+)
+
+var _ = Describe("A simulated fleet beyond the client cache and the watch limit", func() {
+	It("converges with bounded dials and hub writes, and leaves nothing behind", func() {
+		const size = 40
+		secret := source("git", keys{"cluster-selector": "*"})
+		_, metrics := startScraped("--client-cache-size=10", "--max-watched-clusters=20")
+		Eventually(state("git")).Should(HavePrefix("NoTargets"))
+		goroutines := func() float64 { return must(metrics())["go_goroutines"] }
+		atRest := goroutines()
+
+		var endpoints sim.Fleet
+		for i := range size {
+			endpoint, credentials := simulate()
+			registerSecret(fmt.Sprint("c", i), credentials)
+			endpoints = append(endpoints, endpoint)
+		}
+		Eventually(state("git")).Should(HavePrefix("Delivered: 40 of 40"))
+		statusWrites := requestsSince(hub, func(r rig.Request) bool { return r.Writes() && r.About.Resource == "secretdeliveries" })
+		const rotations = 3
+		for i := range rotations {
+			rotate(secret, fmt.Sprint("round-", i))
+			delivered("git")
+			for _, endpoint := range endpoints {
+				Expect(endpoint.Value(home, "git", "token")).To(Equal(fmt.Sprint("round-", i)))
+			}
+		}
+		Expect(endpoints.Sum(sim.Writes)).To(Equal(size * (1 + rotations)))
+		Expect(endpoints.Sum(sim.Dials)).To(BeNumerically("<=", size+rotations*size/2))
+		Expect(len(statusWrites())).To(BeNumerically("<=", 4*rotations))
+		Eventually(endpoints.Sum).WithArguments(sim.Open).Should(Equal(30))
+		Expect(metrics()).To(And(HaveKeyWithValue("secret_courier_watched_clusters", 20.0),
+			HaveKeyWithValue("secret_courier_client_cache_evictions_total", BeNumerically(">", 0))))
+
+		for i := range size {
+			remove(hub, newSecret(home, fmt.Sprintf("c%d-access", i), nil))
+		}
+		Eventually(endpoints.Sum).WithArguments(sim.Open).Should(BeZero())
+		Eventually(goroutines).Should(BeNumerically("<=", atRest+5))
+	})
+})

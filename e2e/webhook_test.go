@@ -1,0 +1,162 @@
+package e2e
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	admissionv1 "k8s.io/api/admission/v1"
+	registrationv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/secret-courier/secret-courier/e2e/rig"
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+)
+
+// guard puts a webhook on east's Secrets in home. It refuses those with a key
+// named banned, quoting them whole, and never answers for those with one named slow.
+func guard() *registrationv1.ValidatingWebhookConfiguration {
+	server := local.Serve(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
+		var review admissionv1.AdmissionReview
+		var secret corev1.Secret
+		if json.NewDecoder(request.Body).Decode(&review) != nil || json.Unmarshal(review.Request.Object.Raw, &secret) != nil {
+			return
+		}
+		if _, slow := secret.Data["slow"]; slow {
+			<-request.Context().Done()
+		}
+		_, banned := secret.Data["banned"]
+		quoted := fmt.Sprintf("%s %s", secret.Data, review.Request.Object.Raw)
+		review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: !banned, Warnings: []string{quoted}, Result: &metav1.Status{Message: quoted}}
+		_ = json.NewEncoder(response).Encode(review)
+	}))
+	DeferCleanup(server.Config.Close)
+	webhook := temporary(east, &registrationv1.ValidatingWebhookConfiguration{ObjectMeta: in("", home), Webhooks: []registrationv1.ValidatingWebhook{{
+		Name: "guard.example.com", AdmissionReviewVersions: []string{"v1"}, SideEffects: ptr.To(registrationv1.SideEffectClassNone), TimeoutSeconds: ptr.To[int32](5),
+		ClientConfig:      registrationv1.WebhookClientConfig{URL: &server.URL, CABundle: local.Authority.Certificate},
+		NamespaceSelector: &metav1.LabelSelector{MatchLabels: keys{corev1.LabelMetadataName: home}},
+		Rules: []registrationv1.RuleWithOperations{{
+			Operations: []registrationv1.OperationType{registrationv1.Create, registrationv1.Update},
+			Rule:       registrationv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"secrets"}},
+		}},
+	}}})
+	Eventually(func() error {
+		return east.Create(ctx, &corev1.Secret{ObjectMeta: in(home, "probe"), StringData: keys{"banned": ""}}, client.DryRunAll)
+	}).Should(MatchError(ContainSubstring("denied")))
+	return webhook
+}
+
+func sourceOf(name string, short, data keys) *corev1.Secret {
+	secret := newSecret(home, name, short)
+	secret.StringData = data
+	return create(hub, secret)
+}
+
+var _ = Describe("A Secret that the cluster rejects", func() {
+	BeforeEach(func() { register("east", east.Credentials) })
+
+	It("holds up no other, and arrives once the webhook has gone", func() {
+		webhook := guard()
+		sourceOf("banned", keys{"clusters": "east"}, keys{"banned": ""})
+		sourceOf("slow", keys{"clusters": "east"}, keys{"slow": ""})
+		fine := source("fine", keys{"clusters": "east"})
+		controller := start()
+		delivered("fine")
+		rotate(fine, "v2")
+		Eventually(token(east, "fine")).Should(Equal("v2"))
+		Eventually(state("banned")).Should(say(api.ReasonRejected, "guard.example.com refuses"))
+		Eventually(state("slow")).Should(say(api.ReasonRejected, "guard.example.com does not answer"))
+		Expect(controller.Log()).NotTo(ContainSubstring("Cannot use the cluster"))
+		remove(east, webhook)
+		Eventually(uids(east)).Should(HaveLen(3))
+	})
+
+	It("does not cost the old copy that it was to replace", func() {
+		secret := source("git", keys{"clusters": "east"})
+		start()
+		before := copyOn(east, "git")
+		guard()
+		remove(hub, secret)
+		secret = newSecret(home, "git", keys{"clusters": "east"})
+		secret.Type, secret.StringData = "example.com/other", keys{"banned": ""}
+		create(hub, secret)
+		Eventually(state("git")).Should(say(api.ReasonRejected))
+		Expect(copyOn(east, "git").UID).To(Equal(before.UID))
+	})
+
+	It("names the quota", func() {
+		none := corev1.ResourceList{corev1.ResourceSecrets: resource.MustParse("0")}
+		quota := create(east, &corev1.ResourceQuota{ObjectMeta: in(home, "tight"), Spec: corev1.ResourceQuotaSpec{Hard: none}})
+		quota.Status = corev1.ResourceQuotaStatus{Hard: none, Used: none}
+		Expect(east.Status().Update(ctx, quota)).To(Succeed())
+		Eventually(func() error { return east.Create(ctx, newSecret(home, "probe", nil), client.DryRunAll) }).Should(MatchError(ContainSubstring("exceeded")))
+		source("git", keys{"clusters": "east", "namespaces": home + ",default"})
+		start()
+		Eventually(state("git")).Should(say(api.ReasonRejected, "ResourceQuota tight"))
+		Eventually(tokenIn(east, "default", "git")).Should(Equal("v1"))
+	})
+})
+
+var _ = Describe("A canary value", func() {
+	It("appears nowhere, through every error path, at the highest verbosity", func() {
+		const canary = "canary-0f9c2d7e51"
+		guard()
+		echo := local.Serve(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
+			rig.Refuse(response, http.StatusInternalServerError, request.Header.Get("Authorization"))
+		}))
+		DeferCleanup(echo.Close)
+		register("east", east.Credentials)
+		register("malformed", []byte("users:\n- user: {token: ["+canary+"]}\n\t"+canary))
+		register("mistyped", []byte("apiVersion: v1\nkind: "+canary+"\nusers: "+canary))
+		register("refused", local.Authority.Kubeconfig(west.Server.Address, canary))
+		register("broken", local.Authority.Kubeconfig(west.Server.Address, canary+"\nx"))
+		register("echo", local.Authority.Kubeconfig(echo.Listener.Addr().String(), canary))
+		expected := map[string]api.Reason{
+			"malformed": api.ReasonInvalidCredentials, "mistyped": api.ReasonInvalidCredentials, "refused": api.ReasonInvalidCredentials,
+			"broken": api.ReasonInvalidCredentials, "echo": api.ReasonClusterUnreachable,
+		}
+		for name := range expected {
+			sourceOf(name, keys{"clusters": name}, keys{"token": canary})
+		}
+		foreign("conflict", nil)
+		expected["conflict"], expected["rejected"], expected["invalid"], expected["warned"] = api.ReasonConflict, api.ReasonRejected, api.ReasonInvalid, api.ReasonDelivered
+		sourceOf("conflict", keys{"clusters": "east"}, keys{"token": canary})
+		sourceOf("rejected", keys{"clusters": "east"}, keys{"banned": canary})
+		sourceOf("invalid", keys{"clusters": "east", "keys": "missing"}, keys{"token": canary})
+		sourceOf("warned", keys{"clusters": "east", corev1.LastAppliedConfigAnnotation: canary}, keys{"token": canary})
+
+		controller, metrics := startScraped()
+		for name, reason := range expected {
+			Eventually(state(name)).Should(say(reason), name)
+			Eventually(events(name)).ShouldNot(BeEmpty())
+		}
+		dryRun := start("--dry-run", "--log-format=json")
+		Eventually(dryRun.Log).Should(ContainSubstring("Would write"))
+		seen := []string{fmt.Sprint(must(metrics())), fmt.Sprint(copyOn(east, "warned").ObjectMeta),
+			must(hub.Kubectl(ctx, nil, "get", "events,secretdeliveries,configmaps", "-A", "-o", "yaml"))}
+		for _, args := range []string{"status -A -o yaml", "status rejected -n " + home, "plan -A", "prune", "wait rejected --timeout=0 -n " + home,
+			"wait echo --timeout=0 --target echo/default -n " + home} {
+			seen = append(seen, fmt.Sprint(courier(strings.Fields(args)...)))
+		}
+		for _, manifest := range []string{"data: {token: " + canary + "!}", "stringData: {token: [" + canary + "]}", "stringData: *" + canary, "\t" + canary} {
+			r := execute(binary, "apiVersion: v1\nkind: Secret\nmetadata: {name: x}\n"+manifest, "plan", "-f", "-", "--kubeconfig", hub.KubeconfigFile)
+			Expect(r.Code).To(Equal(1))
+			seen = append(seen, r.Out+r.Err)
+		}
+
+		all := strings.Join(append(seen, controller.Log(), dryRun.Log()), "\n")
+		Expect(all).NotTo(ContainSubstring(canary))
+		// Inside a longer text, base64 has three forms.
+		for shift := range 3 {
+			Expect(all).NotTo(ContainSubstring(base64.StdEncoding.EncodeToString([]byte(canary[shift : shift+12]))))
+		}
+	})
+})

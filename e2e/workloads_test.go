@@ -1,0 +1,60 @@
+package e2e
+
+import (
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/secret-courier/secret-courier/e2e/rig"
+)
+
+// newTemplate has an init container named compile, and one named runtime.
+func newTemplate(name string) corev1.PodTemplateSpec {
+	return corev1.PodTemplateSpec{
+		ObjectMeta: metav1.ObjectMeta{Labels: keys{"app": name}, Annotations: keys{"theirs": "stays"}},
+		Spec: corev1.PodSpec{
+			InitContainers: []corev1.Container{{Name: "compile", Image: "example.com/compiler"}},
+			Containers:     []corev1.Container{{Name: "runtime", Image: "example.com/runtime"}},
+		},
+	}
+}
+
+func selecting(name string) *metav1.LabelSelector {
+	return &metav1.LabelSelector{MatchLabels: keys{"app": name}}
+}
+
+func labelled(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: home, Name: name, Labels: keys{"app": name}}
+}
+
+func newDeployment(name string, change func(*corev1.PodSpec)) *appsv1.Deployment {
+	deployment := &appsv1.Deployment{ObjectMeta: labelled(name), Spec: appsv1.DeploymentSpec{Selector: selecting(name), Template: newTemplate(name)}}
+	if change != nil {
+		change(&deployment.Spec.Template.Spec)
+	}
+	return deployment
+}
+
+// now reads a Deployment on east, and leaves the argument as it was.
+func now(deployment *appsv1.Deployment) *appsv1.Deployment {
+	return reread(east, &appsv1.Deployment{ObjectMeta: in(deployment.Namespace, deployment.Name)})
+}
+
+func podOf(deployment *appsv1.Deployment) *corev1.PodSpec { return &now(deployment).Spec.Template.Spec }
+
+func references(names ...string) (list []corev1.LocalObjectReference) {
+	for _, name := range names {
+		list = append(list, corev1.LocalObjectReference{Name: name})
+	}
+	return list
+}
+
+func account(namespace, name string, pullSecrets ...string) *corev1.ServiceAccount {
+	return &corev1.ServiceAccount{ObjectMeta: in(namespace, name), ImagePullSecrets: references(pullSecrets...)}
+}
+
+func pullSecretsOf(cluster *rig.Cluster, namespace, name string) func() []corev1.LocalObjectReference {
+	return func() []corev1.LocalObjectReference {
+		return reread(cluster, account(namespace, name)).ImagePullSecrets
+	}
+}
