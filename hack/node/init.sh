@@ -28,4 +28,5 @@ start_runtime
 start_registry
 start_control_planes
 start_kubelet
-"${@:2}"
+# A command that hangs must not keep the node up for ever.
+timeout --foreground 15m "${@:2}"
