@@ -29,8 +29,6 @@ var _ = Describe("Beside Cluster API's own manager", Label("capi"), func() {
 			GinkgoWriter.Printf("Cluster API's log ends:\n%s\n", log[max(0, len(log)-4000):])
 		})
 		Eventually(hub.List).WithArguments(ctx, &v1beta2.ClusterList{}).Should(Succeed())
-		secret := source("git", nephio("edge"))
-		start()
 
 		By("the manager making a kubeconfig from the CA, which it does while a Cluster has no control plane object")
 		host, port, err := net.SplitHostPort(east.Server.Address)
@@ -58,6 +56,10 @@ var _ = Describe("Beside Cluster API's own manager", Label("capi"), func() {
 			}
 		}
 		Eventually(condition(v1beta2.ClusterControlPlaneInitializedCondition)).Should(ContainSubstring("Status:False"))
+		// Without a control plane object, it had been Ready.
+		Eventually(func() string { return fmt.Sprint(reread(hub, cluster).GetV1Beta1Conditions()) }).Should(ContainSubstring("{Ready False"))
+		secret := source("git", nephio("edge"))
+		start()
 		Eventually(state("git")).Should(say(api.ReasonClusterNotReady, "not initialized"))
 		Consistently(token(east, "git")).Should(Equal(absent))
 

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -122,9 +123,12 @@ func events(name string) func() ([]string, error) {
 
 // requestsSince reads what the controller asks of a server from now on.
 func requestsSince(cluster *rig.Cluster, keep func(rig.Request) bool) func() []rig.Request {
-	before := len(must(cluster.Server.Requests()))
+	began := time.Now()
 	return func() []rig.Request {
-		return slices.DeleteFunc(must(cluster.Server.Requests())[before:], func(r rig.Request) bool { return !keep(r) })
+		// The log has them in the order in which they ended, and a little late.
+		requests := slices.DeleteFunc(must(cluster.Server.Requests()), func(r rig.Request) bool { return r.Received.Before(began) || !keep(r) })
+		slices.SortStableFunc(requests, func(a, b rig.Request) int { return a.Received.Compare(b.Received) })
+		return requests
 	}
 }
 

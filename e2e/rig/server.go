@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
@@ -96,10 +97,11 @@ func (s *Server) auditFile() string { return s.fleet.File(s.id + ".audit") }
 
 // Request is one that the server has had from somebody other than Admin, as its audit log has it.
 type Request struct {
-	Verb  string `json:"verb"`
-	URI   string `json:"requestURI"`
-	Stage string `json:"stage"`
-	About struct {
+	Verb     string    `json:"verb"`
+	URI      string    `json:"requestURI"`
+	Stage    string    `json:"stage"`
+	Received time.Time `json:"requestReceivedTimestamp"`
+	About    struct {
 		Resource string `json:"resource"`
 	} `json:"objectRef"`
 	Answer struct {
