@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/secret-courier/secret-courier/e2e/rig"
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
@@ -149,11 +150,13 @@ var _ = Describe("Delivery", func() {
 			Eventually(events("git")).Should(ContainElement("Delivered"))
 			Expect(controller.Stop()).To(Succeed())
 			onEast, onHub := writesSince(east), writesSince(hub)
-			watches := requestsSince(east, func(r rig.Request) bool { return r.Verb == "watch" && r.Stage == "ResponseStarted" })
+			watches := requestsSince(east, func(r rig.Request) bool {
+				return r.Verb == "watch" && r.About.Resource == "secrets" && r.Stage == "ResponseStarted"
+			})
 			start()
-			Eventually(watches).Should(HaveLen(2))
+			Eventually(watches).Should(HaveLen(1))
 			setCredentials("east", append(east.Credentials, "# renewed\n"...))
-			Eventually(watches).Should(HaveLen(4))
+			Eventually(watches).Should(HaveLen(2))
 			Consistently(func() []rig.Request { return append(onEast(), onHub()...) }, pastPruning).Should(BeEmpty())
 		})
 
@@ -169,10 +172,14 @@ var _ = Describe("Delivery", func() {
 
 	It("waits out a terminating namespace", func() {
 		doomed := newNamespace(east, unique("doomed"), nil)
-		remove(east, doomed)
 		register("east", east.Credentials)
 		source("git", keys{"clusters": "east", "namespaces": doomed.Name})
 		start()
+		delivered("git")
+		// No controller manager runs here, so we empty the namespace for it.
+		remove(east, doomed)
+		Eventually(func() error { return east.Create(ctx, newSecret(doomed.Name, "probe", nil), client.DryRunAll) }).ShouldNot(Succeed())
+		remove(east, copyIn(east, doomed.Name, "git"))
 		Eventually(state("git")).Should(say(api.ReasonNamespaceNotFound, "terminating"))
 
 		reread(east, doomed).Spec.Finalizers = nil

@@ -76,6 +76,7 @@ var _ = Describe("A simulated fleet beyond the client cache and the watch limit"
 		Eventually(state("git")).Should(HavePrefix("NoTargets"))
 		goroutines := func() float64 { return must(metrics())["go_goroutines"] }
 		atRest := goroutines()
+		Expect(atRest).To(BeNumerically(">", 0))
 
 		var endpoints sim.Fleet
 		for i := range size {

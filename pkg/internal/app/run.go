@@ -3,14 +3,18 @@ package app
 import (
 	"context"
 	"fmt"
+	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus/collectors"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	exported "sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
@@ -20,8 +24,14 @@ import (
 // shutdownTimeout lets a replacement finish, and fits a Pod's default grace period.
 const shutdownTimeout = 25 * time.Second
 
+// gcPercent trades a little CPU in bursts for a quarter less memory: most of the heap is idle connections.
+const gcPercent = 50
+
 // Run runs the controller until ctx ends, or its lease is lost.
 func Run(ctx context.Context, options Options) error {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	access := options.Fleet.Access
 	client, err := NewHubClient(access.Hub, access.Client.UserAgent)
 	if err != nil {
@@ -32,6 +42,7 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 
+	exported.Registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	metrics := server.Options{BindAddress: options.MetricsAddress, SecureServing: options.MetricsSecure, CertDir: options.MetricsCertDir}
 	if options.MetricsSecure {
 		metrics.FilterProvider = authorizeScrapes

@@ -21,7 +21,8 @@ const (
 
 func (p *pass) queueActions() {
 	turns := map[plan.Key]int{}
-	for _, action := range p.plan.Actions {
+	for i := range p.plan.Actions {
+		action := &p.plan.Actions[i]
 		if !p.site.copies.sees(action.Key.Namespace) {
 			p.problems[action.Key] = forbidden(p.link.cluster, "list secrets", action.Key.Namespace)
 			continue
@@ -37,11 +38,11 @@ func (p *pass) queueActions() {
 	}
 }
 
-func (p *pass) jobFor(action plan.Action) *job {
+func (p *pass) jobFor(action *plan.Action) *job {
 	w, writer := p.worker, p.writer
 	j := &job{
 		subject: subject{kind: "Secret", key: action.Key}, goal: string(action.Verb), tolerance: repairTolerance, targets: []plan.Key{action.Key},
-		run: func(ctx context.Context) error { return writer.perform(ctx, action) },
+		run: func(ctx context.Context) error { return writer.perform(ctx, *action) },
 	}
 	if action.Source != nil {
 		j.goal = action.Source.ResourceVersion
@@ -66,7 +67,7 @@ func (p *pass) jobFor(action plan.Action) *job {
 }
 
 // pretend logs an action once. Before a Create it looks, as the write would have found what is in the way.
-func (p *pass) pretend(j *job, action plan.Action) {
+func (p *pass) pretend(j *job, action *plan.Action) {
 	w, writer, found := p.worker, p.writer, false
 	j.goal, j.tolerance = string(action.Verb)+j.goal, 0
 	if w.shown[j.subject] == j.goal {
@@ -81,7 +82,7 @@ func (p *pass) pretend(j *job, action plan.Action) {
 	j.succeeded = func() {
 		if !found {
 			w.shown[j.subject] = j.goal
-			w.log.Info("Would write", "verb", action.Verb, "target", action.Key.String(), "source", action.Stamp.Source.String(), "keys", changedKeys(action))
+			w.log.Info("Would write", "verb", action.Verb, "target", action.Key.String(), "source", action.Stamp.Source.String(), "keys", changedKeys(*action))
 		}
 	}
 	p.offer(j)

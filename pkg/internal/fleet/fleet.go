@@ -48,6 +48,7 @@ type Fleet struct {
 	world      atomic.Pointer[plan.World]
 	idle       *conn.Cache
 	watchSlots *semaphore.Weighted
+	budget     budget
 
 	// workers belongs to the caller of Update.
 	workers map[remote.ID]*worker
@@ -59,7 +60,7 @@ func New(options Options, hub Hub, report func(plan.Report), activity *metrics.A
 	idle, err := conn.NewCache(options.ClientCacheSize)
 	return &Fleet{
 		Options: options, hub: hub, report: report, activity: activity,
-		idle: idle, watchSlots: semaphore.NewWeighted(int64(options.MaxWatched)), workers: map[remote.ID]*worker{},
+		idle: idle, watchSlots: semaphore.NewWeighted(int64(options.MaxWatched)), budget: newBudget(), workers: map[remote.ID]*worker{},
 	}, err
 }
 

@@ -11,7 +11,7 @@ import (
 
 const (
 	// parallelJobs bounds the requests under way to one cluster.
-	parallelJobs = 16
+	parallelJobs = 32
 	// A job that has failed before may hang again, so such jobs get only some of the places.
 	parallelRetries = 4
 )
@@ -53,9 +53,20 @@ func (w *worker) dispatch() {
 		if j.retry && w.retrying() >= parallelRetries {
 			return
 		}
+		giveBack := func() {}
+		// Retries have a bound of their own, and must not use up the one free place.
+		if !j.retry && len(w.running) > w.retrying() {
+			if giveBack = w.fleet.budget.borrow(); giveBack == nil {
+				return
+			}
+		}
 		w.queue = w.queue[1:]
 		w.running[j.subject] = j
-		go func(ctx context.Context) { w.results <- result{job: j, err: j.run(ctx)} }(w.link.ctx)
+		go func(ctx context.Context) {
+			err := j.run(ctx)
+			giveBack()
+			w.results <- result{job: j, err: err}
+		}(w.link.ctx)
 	}
 }
 

@@ -2,10 +2,9 @@ package fleet
 
 import (
 	"context"
+	"math/rand/v2"
 	"sync"
 	"time"
-
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
 	"github.com/secret-courier/secret-courier/remote"
@@ -13,7 +12,7 @@ import (
 )
 
 // probeInterval, with the request's own deadline, is how soon a frozen link is noticed.
-const probeInterval = 20 * time.Second
+const probeInterval = 25 * time.Second
 
 // link is the use of one version of a cluster's credentials, from the first
 // request until a failure. Ending its context ends every request and watch.
@@ -76,7 +75,7 @@ func (l *link) takeSlot() bool {
 	l.slotMu.Lock()
 	defer l.slotMu.Unlock()
 	if !l.hasSlot && l.fleet.watchSlots.TryAcquire(1) {
-		l.hasSlot, l.nextProbe = true, time.Now().Add(wait.Jitter(probeInterval/2, 1))
+		l.hasSlot, l.nextProbe = true, nextSecond(time.Now(), rand.N(probeInterval))
 		l.fleet.activity.WatchedClusters.Inc()
 	}
 	return l.hasSlot
@@ -88,6 +87,12 @@ func (l *link) releaseSlot() {
 		l.fleet.watchSlots.Release(1)
 		l.fleet.activity.WatchedClusters.Dec()
 	}
+}
+
+// nextSecond lets the probes of a large fleet share their wake-ups, which cost more than they do.
+func nextSecond(now time.Time, after time.Duration) time.Time {
+	at := now.Add(after)
+	return at.Add(time.Second - time.Duration(at.Nanosecond()))
 }
 
 // suspect brings the next probe forward.
@@ -105,7 +110,7 @@ func (l *link) probe(now time.Time) time.Time {
 	if l.nextProbe.After(now) {
 		return l.nextProbe
 	}
-	l.probing, l.lastProbe, l.nextProbe = true, now, now.Add(probeInterval)
+	l.probing, l.lastProbe, l.nextProbe = true, now, nextSecond(now, probeInterval-time.Second)
 	go func(client *conn.Client) { l.probed <- client.Probe(l.ctx) }(l.client)
 	return time.Time{}
 }

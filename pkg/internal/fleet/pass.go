@@ -6,14 +6,16 @@ import (
 	"slices"
 	"time"
 
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
+	"github.com/secret-courier/secret-courier/pkg/internal/source"
 	"github.com/secret-courier/secret-courier/remote"
 )
 
 // pass is one plan of a cluster, on its way to becoming jobs and a report.
 type pass struct {
 	*worker
-	writer writer
+	writer *writer
 	plan   plan.Plan
 	now    time.Time
 	next   time.Time
@@ -39,6 +41,9 @@ func (w *worker) serve(world *plan.World, cluster *remote.Cluster, onChange bool
 		}
 	}
 	sources := world.Reaching(w.id)
+	if w.needsNamespaces(sources) {
+		w.site.followNamespaces(true)
+	}
 	l := look{
 		client: w.link.client, onChange: onChange, interval: w.fleet.ListInterval, wake: w.nudge,
 		mayWatch: func() bool { return len(sources) > 0 && w.link.takeSlot() },
@@ -53,8 +58,11 @@ func (w *worker) serve(world *plan.World, cluster *remote.Cluster, onChange bool
 		w.link.cancel()
 		return next, 0, context.Canceled
 	}
+	if w.site.ignoresNamespaces && w.needsNamespaces(input.World.Reaching(w.id)) {
+		return began, 0, nil // The hub has changed while we looked.
+	}
 	p := &pass{
-		worker: w, writer: writer{site: w.site, client: w.link.client, input: input}, plan: w.decide(input), now: began,
+		worker: w, writer: &writer{site: w.site, client: w.link.client, input: input}, plan: w.decide(input), now: began,
 		planned: map[subject]bool{}, problems: map[plan.Key]*plan.Problem{},
 	}
 	p.next = p.plan.Wake
@@ -69,10 +77,14 @@ func (w *worker) serve(world *plan.World, cluster *remote.Cluster, onChange bool
 	}
 	p.order()
 	w.brakes.prune(p.planned, p.now)
-	w.report(plan.Report{
+	report := plan.Report{
 		Cluster: input.Cluster, Sources: input.World.Reaching(w.id), Outcomes: override(p.plan.Outcomes, p.problems),
 		Seen: true, Leftovers: p.plan.Leftovers,
-	})
+	}
+	w.report(report)
+	if w.site.followNamespaces(w.needsNamespaces(report.Sources) || slices.ContainsFunc(report.Outcomes, awaitsNamespace)) {
+		p.next = p.now
+	}
 
 	if len(sources) == 0 && w.link.hasSlot {
 		// The slot is for clusters that are delivered to.
@@ -85,6 +97,16 @@ func (w *worker) serve(world *plan.World, cluster *remote.Cluster, onChange bool
 		return time.Time{}, effort, nil // Nothing can happen here until the hub changes.
 	}
 	return plan.Earliest(plan.Earliest(p.next, w.users.next()), plan.Earliest(w.site.copies.next(), w.site.namespaces.next())), effort, nil
+}
+
+// needsNamespaces reports whether no write could stand in for knowing them. On the hub they carry the grants.
+func (w *worker) needsNamespaces(sources []*source.Source) bool {
+	return w.id == remote.InCluster || w.fleet.DryRun ||
+		slices.ContainsFunc(sources, func(src *source.Source) bool { return src.Spec.SelectsNamespaces() })
+}
+
+func awaitsNamespace(outcome plan.Outcome) bool {
+	return outcome.Problem != nil && outcome.Problem.Reason == api.ReasonNamespaceNotFound
 }
 
 // input reads the cluster before the hub, so that no copy is newer than the

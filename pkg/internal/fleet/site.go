@@ -22,7 +22,10 @@ type site struct {
 	hub        Hub
 	copies     view[*corev1.Secret, *plan.Secret]
 	namespaces view[*corev1.Namespace, plan.Namespace]
-	// seen is set once both have been listed.
+	// ignoresNamespaces is set while every target namespace is named and exists.
+	// That saves a watch: should one go, its copy goes, and the next write tells.
+	ignoresNamespaces bool
+	// seen is set once the cluster has been listed.
 	seen bool
 
 	mu sync.Mutex
@@ -57,7 +60,7 @@ func newSite(hub Hub, changed func()) *site {
 // refresh brings both views up to date, in one round trip where rights allow.
 func (s *site) refresh(ctx context.Context, l look, sources []*source.Source) error {
 	var namespaces errgroup.Group
-	if s.namespaces.reap(l.interval); s.namespaces.watch == nil {
+	if s.namespaces.reap(l.interval); s.namespaces.watch == nil && !s.ignoresNamespaces {
 		namespaces.Go(func() error { return s.namespaces.refresh(ctx, l, nil) })
 	}
 	err := s.copies.refresh(ctx, l, func() []string {
@@ -69,6 +72,15 @@ func (s *site) refresh(ctx context.Context, l look, sources []*source.Source) er
 	}
 	s.seen = s.seen || err == nil
 	return err
+}
+
+// followNamespaces reports whether they have to be listed before the next plan.
+func (s *site) followNamespaces(follow bool) bool {
+	begins := follow && s.ignoresNamespaces
+	if s.ignoresNamespaces = !follow; !follow {
+		s.namespaces.close()
+	}
+	return begins
 }
 
 // placesOf returns the namespaces in which copies are or may be wanted.
@@ -94,7 +106,7 @@ func (s *site) observed() plan.Input {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	input := plan.Input{Secrets: s.copies.Items()}
-	if !s.namespaces.narrow {
+	if !s.namespaces.narrow && !s.ignoresNamespaces {
 		input.Namespaces = s.namespaces.Items()
 	}
 	for key, found := range s.occupants {
@@ -157,4 +169,5 @@ func (s *site) pruneOccupants(matters func(plan.Key, *plan.Secret) bool) map[pla
 func (s *site) close() {
 	s.copies.close()
 	s.namespaces.close()
+	s.ignoresNamespaces = false // Each link begins with a list, so that it makes no write in vain.
 }

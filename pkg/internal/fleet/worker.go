@@ -14,7 +14,7 @@ import (
 )
 
 // progressInterval is how often a cluster is planned again while it has jobs left.
-const progressInterval = 250 * time.Millisecond
+const progressInterval = time.Second
 
 // worker looks after one cluster.
 type worker struct {
@@ -116,12 +116,10 @@ func (w *worker) run() {
 			return
 		case <-timer.C:
 		case <-w.wake:
-			due = time.Now()
+			due = plan.Earliest(due, planned.Add(w.patience()))
 		case r := <-w.results:
-			if w.finish(r); len(w.running)+len(w.queue) == 0 {
-				due = planned
-			}
-			due = plan.Earliest(due, planned.Add(progressInterval))
+			w.finish(r)
+			due = plan.Earliest(due, planned.Add(w.patience()))
 		case err := <-probed:
 			if w.link.probing = false; err != nil {
 				w.fail(err)
@@ -129,6 +127,14 @@ func (w *worker) run() {
 			}
 		}
 	}
+}
+
+// patience is how long news can wait. While there are jobs, most of it is the echo of our own writes.
+func (w *worker) patience() time.Duration {
+	if w.superseded.Load() || len(w.running)+len(w.queue) == 0 {
+		return 0
+	}
+	return progressInterval
 }
 
 func later(a, b time.Time) time.Time {

@@ -29,7 +29,7 @@ type writer struct {
 	input plan.Input
 }
 
-func (w writer) perform(ctx context.Context, action plan.Action) error {
+func (w *writer) perform(ctx context.Context, action plan.Action) error {
 	var err error
 	switch {
 	case action.Verb == plan.Delete:
@@ -54,14 +54,14 @@ func (w writer) perform(ctx context.Context, action plan.Action) error {
 
 func newRevision() string { return strings.ToLower(rand.Text()[:16]) }
 
-func (w writer) record(secret *corev1.Secret, err error) error {
+func (w *writer) record(secret *corev1.Secret, err error) error {
 	if err == nil {
 		w.site.written(secret)
 	}
 	return err
 }
 
-func (w writer) create(ctx context.Context, action plan.Action) error {
+func (w *writer) create(ctx context.Context, action plan.Action) error {
 	secret, create := action.Secret(newRevision), w.client.Core.Secrets(action.Key.Namespace).Create
 	err := w.record(conn.Call(ctx, create, secret, metav1.CreateOptions{}))
 	if !lacksNamespace(err) || !action.CreatesNamespace() {
@@ -75,7 +75,7 @@ func (w writer) create(ctx context.Context, action plan.Action) error {
 }
 
 // replace deletes the old Secret only once the server has said that it would take the new one.
-func (w writer) replace(ctx context.Context, action plan.Action) error {
+func (w *writer) replace(ctx context.Context, action plan.Action) error {
 	secret, create := action.Secret(newRevision), w.client.Core.Secrets(action.Key.Namespace).Create
 	if _, err := conn.Call(ctx, create, secret, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}); err != nil && !apierrors.IsAlreadyExists(err) {
 		return err
@@ -89,7 +89,7 @@ func (w writer) replace(ctx context.Context, action plan.Action) error {
 }
 
 // restamp patches, since the source of a leftover's data may be gone.
-func (w writer) restamp(ctx context.Context, action plan.Action) error {
+func (w *writer) restamp(ctx context.Context, action plan.Action) error {
 	var patch struct {
 		Metadata struct {
 			ResourceVersion string             `json:"resourceVersion"`
@@ -111,7 +111,7 @@ func (w writer) restamp(ctx context.Context, action plan.Action) error {
 	return w.record(w.client.Core.Secrets(action.Key.Namespace).Patch(ctx, action.Key.Name, types.MergePatchType, body, metav1.PatchOptions{}))
 }
 
-func (w writer) remove(ctx context.Context, action plan.Action) error {
+func (w *writer) remove(ctx context.Context, action plan.Action) error {
 	if err := w.confirm(ctx, action); err != nil {
 		return err
 	}
@@ -122,7 +122,7 @@ func (w writer) remove(ctx context.Context, action plan.Action) error {
 }
 
 // confirm reads live everything that makes the copy unwanted.
-func (w writer) confirm(ctx context.Context, action plan.Action) error {
+func (w *writer) confirm(ctx context.Context, action plan.Action) error {
 	name := action.Current.Stamp.Source
 	if err := w.site.hub.Confirm(ctx, &w.input.World.Snapshot, name, w.input.Cluster); err != nil {
 		return plan.NewProblem(api.ReasonPending, "the hub has not confirmed the removal: %v", err)
@@ -142,7 +142,7 @@ func (w writer) confirm(ctx context.Context, action plan.Action) error {
 	return err
 }
 
-func (w writer) deleteExactly(ctx context.Context, action plan.Action) error {
+func (w *writer) deleteExactly(ctx context.Context, action plan.Action) error {
 	ctx, cancel := context.WithTimeout(ctx, conn.RequestTimeout)
 	defer cancel()
 	err := w.client.Core.Secrets(action.Key.Namespace).Delete(ctx, action.Key.Name, metav1.DeleteOptions{

@@ -31,7 +31,7 @@ type Input struct {
 	Cluster *remote.Cluster
 	// Secrets holds the cluster's copies, and any other Secret found at a target.
 	Secrets map[Key]*Secret
-	// Namespaces is keyed by name alone, and is nil if they may not be listed.
+	// Namespaces is keyed by name alone, and is nil if they are not known.
 	Namespaces map[Key]Namespace
 	// Unwired holds the copies that nothing uses beyond what their source asks for.
 	Unwired map[Key]bool
@@ -75,8 +75,10 @@ func For(input Input) Plan {
 	p := &planner{Input: input}
 	p.plan.Memory.settled = make(map[Key]settled, len(input.Memory.settled))
 
+	p.plan.Outcomes = make([]Outcome, 0, len(input.Secrets))
+
 	// Sources claim targets, the oldest first.
-	claims := map[Key][]*source.Source{}
+	claims := make(map[Key][]*source.Source, len(input.Secrets))
 	for _, src := range input.World.Reaching(input.Cluster.ID) {
 		if problem := p.firstDeliveryGate(src); problem != nil {
 			p.plan.Outcomes = append(p.plan.Outcomes, Blocked(src, problem)...)

@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"encoding/json"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/spf13/pflag"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+)
+
+func TestWrongUsageIsOneLineAndExitsWithTwo(t *testing.T) {
+	for args, want := range map[string]string{
+		"deliver":                        "unknown command",
+		"run extra":                      "unknown command",
+		"run --prune-delay=soon":         "--prune-delay",
+		"run --prune-delay=-1s":          "must not be negative",
+		"run --log-level=9":              "write error, info or debug",
+		"run --trusted-namespaces=a_b":   "not a namespace name",
+		"run --metrics-bind-address=80":  "write HOST:PORT",
+		"run --client-cache-size=0":      "at least 1",
+		"status -o xml":                  "write json or yaml",
+		"status a -A":                    "use -n instead",
+		"wait":                           "accepts 1 arg",
+		"wait a --target edge01":         "CLUSTER/NAMESPACE",
+		"prune --yes --source git-token": "NAMESPACE/NAME",
+		"prune --yes --source=":          "NAMESPACE/NAME",
+		"prune --yes --cluster=":         "is empty",
+	} {
+		streams, _, _, complaints := genericiooptions.NewTestIOStreams()
+		code := Main(t.Context(), strings.Fields("secret-courier --kubeconfig=none "+args), streams)
+		if got := complaints.String(); code != 2 || !strings.Contains(got, want) || strings.Count(got, "\n") != 1 {
+			t.Errorf("%s: exit %d, %q", args, code, got)
+		}
+	}
+}
+
+func TestEveryFlagIsDocumented(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/commands.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, command := range newRoot(genericiooptions.NewTestIOStreamsDiscard()).Commands() {
+		if command.Example == "" {
+			t.Errorf("%s has no example", command.Name())
+		}
+		command.Flags().VisitAll(func(flag *pflag.Flag) {
+			if !regexp.MustCompile(`--` + flag.Name + `[^-\w]`).Match(manual) {
+				t.Errorf("docs/commands.md lacks %s --%s", command.Name(), flag.Name)
+			}
+		})
+	}
+}
+
+func TestTheChartOffersOnlyFlagsThatExist(t *testing.T) {
+	var schema struct {
+		Properties struct {
+			Flags struct{ Properties map[string]json.RawMessage }
+		}
+	}
+	text, err := os.ReadFile("../../config/chart/values.schema.json")
+	if err == nil {
+		err = json.Unmarshal(text, &schema)
+	}
+	if err != nil || len(schema.Properties.Flags.Properties) == 0 {
+		t.Fatalf("found no flags in the schema: %v", err)
+	}
+	run := newRun(&hubFlags{})
+	for name := range schema.Properties.Flags.Properties {
+		if run.Flags().Lookup(name) == nil {
+			t.Errorf("run has no --%s", name)
+		}
+	}
+}
+
+func TestTablesAlignWhateverTheyHold(t *testing.T) {
+	const want = "A          B\n\\x1b[2J\\n  1\né          2\n"
+	for _, coloured := range []bool{false, true} {
+		var out strings.Builder
+		screen{out: &out, coloured: coloured}.table([]string{"A", "B"}, [][]cell{cells("\x1b[2J\n", "1"), {{"é", red}, {text: "2"}}})
+		if plain := regexp.MustCompile("\x1b\\[\\d+m").ReplaceAllString(out.String(), ""); plain != want || (plain != out.String()) != coloured {
+			t.Errorf("coloured=%v: %q", coloured, out.String())
+		}
+	}
+}
