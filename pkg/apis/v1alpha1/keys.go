@@ -26,7 +26,7 @@ const (
 	AnnotationReplaceStuckPods  = Prefix + "replace-stuck-pods"
 )
 
-// AnnotationAllowFrom, on a registration or a hub Namespace, lists the
+// AnnotationAllowFrom goes on a registration or a hub Namespace. It lists the
 // namespaces whose sources may deliver there.
 const AnnotationAllowFrom = Prefix + "allow-from"
 

@@ -55,7 +55,7 @@ func (p *Publisher) Resume(ctx context.Context) (*Published, error) {
 	}
 	earlier, err := ParsePublished(configMap)
 	if err != nil {
-		return &Published{}, nil //nolint:nilerr // It is about to be overwritten.
+		return &Published{}, nil // It is about to be overwritten.
 	}
 	p.board.mu.Lock()
 	defer p.board.mu.Unlock()
