@@ -142,7 +142,7 @@ func inParallel(count int, do func(int) error) {
 
 // deliver times one write to so many clusters, after a pause in which the last one's aftermath can end.
 func (b *bench) deliver(seen *arrivals, write writer, names []string, clusters int, fresh bool) time.Duration {
-	time.Sleep(1500 * time.Millisecond)
+	time.Sleep(3 * time.Second)
 	value := newValue()
 	return seen.time(b.ctx, value, len(names)*clusters, func() { write(names, value, fresh) })
 }

@@ -85,3 +85,12 @@ func TestTablesAlignWhateverTheyHold(t *testing.T) {
 		}
 	}
 }
+
+func TestOutputForScriptsHasNoControlCharacters(t *testing.T) {
+	for _, f := range []format{"json", "yaml"} {
+		var out strings.Builder
+		if err := encode(screen{out: &out}, f, []string{"a\u009b2J\x7f\x1b"}); err != nil || strings.ContainsAny(out.String(), "\u009b\x7f\x1b") {
+			t.Errorf("%s: %q, %v", f, out.String(), err)
+		}
+	}
+}

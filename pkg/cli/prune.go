@@ -91,7 +91,7 @@ func (p *pruneCommand) run(command *cobra.Command, _ []string) (err error) {
 	surveys := p.survey(ctx, view, world, ids)
 	candidates := p.candidates(surveys)
 	if p.yes {
-		remove(ctx, surveys, candidates)
+		p.remove(ctx, surveys, candidates)
 	}
 	return p.report(newScreen(command.OutOrStdout()), controller, surveys, candidates)
 }
@@ -125,7 +125,7 @@ func (p *pruneCommand) candidates(surveys []*fleet.Survey) [][]*candidate {
 	return all
 }
 
-func remove(ctx context.Context, surveys []*fleet.Survey, candidates [][]*candidate) {
+func (p *pruneCommand) remove(ctx context.Context, surveys []*fleet.Survey, candidates [][]*candidate) {
 	var clusters errgroup.Group
 	clusters.SetLimit(parallelSurveys / 8) // Each deletion is confirmed on the hub.
 	for i, survey := range surveys {
@@ -133,7 +133,7 @@ func remove(ctx context.Context, surveys []*fleet.Survey, candidates [][]*candid
 			defer survey.Close()
 			for _, c := range candidates[i] {
 				if c.eligible {
-					c.err = survey.Remove(ctx, c.Leftover)
+					c.err = survey.Remove(ctx, c.Leftover, p.source != "")
 				}
 			}
 			return nil

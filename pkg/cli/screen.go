@@ -134,13 +134,25 @@ func (f *format) Set(text string) error {
 
 func encode[Document any](s screen, f format, document Document) error {
 	text, err := json.MarshalIndent(document, "", "  ")
-	if text = append(text, '\n'); err == nil && f == "yaml" {
+	if text = append(escapeControls(text), '\n'); err == nil && f == "yaml" {
 		text, err = yaml.JSONToYAML(text)
 	}
 	if err == nil {
 		s.write(string(text))
 	}
 	return err
+}
+
+// escapeControls escapes the control characters that encoding/json lets through.
+func escapeControls(encoded []byte) (safe []byte) {
+	for _, r := range string(encoded) {
+		if r != '\n' && r <= 0xffff && !unicode.IsPrint(r) {
+			safe = fmt.Appendf(safe, `\u%04x`, r)
+		} else {
+			safe = utf8.AppendRune(safe, r)
+		}
+	}
+	return safe
 }
 
 func count(n int, one, many string) string {

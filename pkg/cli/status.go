@@ -173,8 +173,11 @@ func (s *statusCommand) published(ctx context.Context, warnings screen) *status.
 
 // overview never passes on a status that is about another version of its source.
 func (s *statusCommand) overview(published *status.Published) overview {
-	deliveries := s.deliveries.Items()
-	for name, version := range s.versions.Items() {
+	deliveries, versions := s.deliveries.Items(), s.versions.Items()
+	maps.DeleteFunc(deliveries, func(name types.NamespacedName, _ *api.SecretDelivery) bool {
+		return versions != nil && versions[name] == ""
+	})
+	for name, version := range versions {
 		stored := deliveries[name]
 		if stored != nil && stored.Status.SourceResourceVersion == version {
 			continue

@@ -1,6 +1,7 @@
 package conn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -54,8 +55,7 @@ func (m *Mirror[Object, Item]) List(ctx context.Context, feeds ...Feed) error {
 	items := map[types.NamespacedName]Item{}
 	var position string
 	for _, feed := range feeds {
-		var err error
-		position, err = Each(ctx, feed, func(object Object) {
+		version, err := Each(ctx, feed, func(object Object) {
 			key := keyOf(object)
 			if item, keep := m.Reduce(object); keep {
 				items[key] = item
@@ -64,6 +64,8 @@ func (m *Mirror[Object, Item]) List(ctx context.Context, feeds ...Feed) error {
 		if err != nil {
 			return err
 		}
+		// The earliest: a write since then may be missing from the first feed.
+		position = cmp.Or(position, version)
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()

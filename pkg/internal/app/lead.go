@@ -36,7 +36,8 @@ func lead(ctx context.Context, client *conn.Client, install plan.Install, option
 	options.Fleet.Access.Client.OnRequest = func(method string, code int) {
 		activity.Requests.WithLabelValues(method, strconv.Itoa(code)).Inc()
 	}
-	workers, err := fleet.New(options.Fleet, hub, board.Report, activity)
+	busy := tuneMemory()
+	workers, err := fleet.New(options.Fleet, hub, func(report plan.Report) { busy(); board.Report(report) }, activity)
 	if err != nil {
 		return err
 	}

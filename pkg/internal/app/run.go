@@ -3,8 +3,6 @@ package app
 import (
 	"context"
 	"fmt"
-	"os"
-	"runtime/debug"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -24,14 +22,8 @@ import (
 // shutdownTimeout lets a replacement finish, and fits a Pod's default grace period.
 const shutdownTimeout = 25 * time.Second
 
-// gcPercent trades a little CPU in bursts for a quarter less memory: most of the heap is idle connections.
-const gcPercent = 50
-
 // Run runs the controller until ctx ends, or its lease is lost.
 func Run(ctx context.Context, options Options) error {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
 	access := options.Fleet.Access
 	client, err := NewHubClient(access.Hub, access.Client.UserAgent)
 	if err != nil {

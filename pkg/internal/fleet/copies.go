@@ -50,20 +50,23 @@ func (p *pass) jobFor(action *plan.Action) *job {
 	if action.Verb == plan.Adopt {
 		j.tolerance = takeoverTolerance
 	}
+	// Noted now too, because the watch may bring the new data before the job's result.
+	w.noteChange(action)
 	j.succeeded = func() {
+		w.noteChange(action)
 		w.log.Info("Wrote", "verb", action.Verb, "target", action.Key.String(), "source", action.Stamp.Source.String())
 		w.fleet.activity.Writes.WithLabelValues(string(action.Verb)).Inc()
-		if action.Source == nil {
-			return
-		}
-		if !action.Repair {
+		if action.Source != nil && !action.Repair {
 			w.fleet.activity.DeliveryLatency.Observe(time.Since(action.Source.Seen).Seconds())
-		}
-		if action.Source.Spec.Wiring.Restart && action.Current != nil && !action.Current.Digest.Equal(action.Source.Content.Digest) {
-			w.users.changed[action.Key] = time.Now()
 		}
 	}
 	return j
+}
+
+func (w *worker) noteChange(action *plan.Action) {
+	if action.Source != nil && action.Source.Spec.Wiring.Restart && action.Current != nil && action.Stamp.Revision == "" {
+		w.users.changed[action.Key] = time.Now()
+	}
 }
 
 // pretend logs an action once. Before a Create it looks, as the write would have found what is in the way.

@@ -55,7 +55,7 @@ type evictions struct {
 	last  time.Time
 }
 
-func (p *pass) queueEvictions(l look, copies map[plan.Key]wiring.Copy) error {
+func (p *pass) queueEvictions(l look, copies map[plan.Key]wiring.Copy) {
 	offered := map[string][]string{}
 	for _, key := range slices.SortedFunc(maps.Keys(copies), plan.CompareKeys) {
 		if wants := copies[key].Wants; wants != nil && wants.ReplaceStuckPods && !p.fleet.DryRun {
@@ -67,7 +67,7 @@ func (p *pass) queueEvictions(l look, copies map[plan.Key]wiring.Copy) error {
 		if s != nil {
 			s.reset()
 		}
-		return nil
+		return
 	}
 	if s == nil {
 		wake := p.users.wake
@@ -75,12 +75,10 @@ func (p *pass) queueEvictions(l look, copies map[plan.Key]wiring.Copy) error {
 		s.view.feed, s.view.Reduce, s.view.Changed = wiring.PendingPods, wiring.ReducePod, func(plan.Key) { wake() }
 		p.users.stuck = s
 	}
-	if err := s.view.refresh(p.link.ctx, l, func() []string { return slices.Collect(maps.Keys(offered)) }); err != nil {
-		return err
-	}
+	s.view.try(p.link.ctx, l, func() []string { return slices.Collect(maps.Keys(offered)) })
 	for namespace, names := range offered {
-		if key := (plan.Key{Namespace: namespace, Name: names[0]}); !s.view.sees(namespace) && p.problems[key] == nil {
-			p.problems[key] = forbidden(p.link.cluster, "list pods", namespace)
+		if key := (plan.Key{Namespace: namespace, Name: names[0]}); p.problems[key] == nil {
+			p.problems[key] = s.view.blindSpot(p.link.cluster, "Pods", namespace)
 		}
 	}
 
@@ -109,7 +107,6 @@ func (p *pass) queueEvictions(l look, copies map[plan.Key]wiring.Copy) error {
 	}
 	maps.Copy(p.problems, problems)
 	maps.DeleteFunc(s.refused, func(pod types.UID, _ *plan.Problem) bool { return s.due[pod].IsZero() })
-	return nil
 }
 
 // offerEviction has one subject for all Pods, so that one eviction is counted before the next is decided.

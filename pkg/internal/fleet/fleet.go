@@ -22,6 +22,12 @@ import (
 	"github.com/secret-courier/secret-courier/remote/conn"
 )
 
+// For so long after a change, a cluster's bookkeeping gives way to the other clusters' writes.
+const (
+	rushPerCluster = 300 * time.Microsecond
+	longestRush    = time.Second
+)
+
 // Hub answers, by live reads, the questions that a snapshot must not be trusted with.
 type Hub interface {
 	Confirm(ctx context.Context, snapshot *plan.Snapshot, source types.NamespacedName, cluster *remote.Cluster) error
@@ -45,7 +51,9 @@ type Fleet struct {
 	report   func(plan.Report)
 	activity *metrics.Activity
 
-	world      atomic.Pointer[plan.World]
+	world atomic.Pointer[plan.World]
+	// rushEnds is when the workers that the last change woke should all have made their writes.
+	rushEnds   atomic.Pointer[time.Time]
 	idle       *conn.Cache
 	watchSlots *semaphore.Weighted
 	budget     budget
@@ -73,15 +81,20 @@ func (f *Fleet) Update(ctx context.Context, world *plan.World) {
 			delete(f.workers, id)
 		}
 	}
-	for id, cluster := range world.Clusters {
+	var touched []*worker
+	for id := range world.Clusters {
 		w := f.workers[id]
 		if w == nil {
 			w = newWorker(ctx, f, id)
 			f.workers[id] = w
 			f.running.Go(w.run)
 		} else if w.entangled.Load() || world.Differs(previous, id) {
-			w.hubChanged(cluster)
+			touched = append(touched, w)
 		}
+	}
+	f.rushEnds.Store(new(time.Now().Add(min(time.Duration(len(touched))*rushPerCluster, longestRush))))
+	for _, w := range touched {
+		w.hubChanged(world.Clusters[w.id])
 	}
 }
 

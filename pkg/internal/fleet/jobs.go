@@ -33,9 +33,10 @@ type job struct {
 	tolerance int
 	// targets are those that are not ready until the job is done.
 	targets []plan.Key
-	// turn orders the queue.
+	// turn orders the queue. Retries come last, those that have been due for longest first.
 	turn  int
 	retry bool
+	due   time.Time
 
 	run       func(context.Context) error
 	succeeded func()
@@ -46,7 +47,7 @@ type result struct {
 	err error
 }
 
-// dispatch starts as many queued jobs as there is room for. Retries come last in the queue.
+// dispatch starts as many queued jobs as there is room for.
 func (w *worker) dispatch() {
 	for len(w.queue) > 0 && len(w.running) < parallelJobs && !w.superseded.Load() {
 		j := w.queue[0]

@@ -40,6 +40,12 @@ func (w *worker) serve(world *plan.World, cluster *remote.Cluster, onChange bool
 			return next, 0, err
 		}
 	}
+	if host := w.link.client.Host(); host != w.host {
+		if w.host != "" {
+			w.forget(cluster)
+		}
+		w.host = host
+	}
 	sources := world.Reaching(w.id)
 	if w.needsNamespaces(sources) {
 		w.site.followNamespaces(true)
@@ -72,16 +78,16 @@ func (w *worker) serve(world *plan.World, cluster *remote.Cluster, onChange bool
 	// Copies come first: listing workloads must not delay them.
 	p.order()
 	w.dispatch()
-	if err := p.queueWiring(l); err != nil {
-		return next, 0, err
+	if p.queueWiring(l); w.link.ctx.Err() != nil {
+		return next, 0, w.link.ctx.Err()
 	}
 	p.order()
 	w.brakes.prune(p.planned, p.now)
 	report := plan.Report{
 		Cluster: input.Cluster, Sources: input.World.Reaching(w.id), Outcomes: override(p.plan.Outcomes, p.problems),
-		Seen: true, Leftovers: p.plan.Leftovers,
+		Seen: w.site.complete(), Leftovers: p.plan.Leftovers,
 	}
-	w.report(report)
+	p.reportSoon(report)
 	if w.site.followNamespaces(w.needsNamespaces(report.Sources) || slices.ContainsFunc(report.Outcomes, awaitsNamespace)) {
 		p.next = p.now
 	}
@@ -93,7 +99,7 @@ func (w *worker) serve(world *plan.World, cluster *remote.Cluster, onChange bool
 		w.link.releaseSlot()
 		return time.Now(), effort, nil
 	}
-	if len(sources)+len(input.Secrets) == 0 {
+	if len(sources)+len(input.Secrets) == 0 && !w.site.copies.narrow {
 		return time.Time{}, effort, nil // Nothing can happen here until the hub changes.
 	}
 	return plan.Earliest(plan.Earliest(p.next, w.users.next()), plan.Earliest(w.site.copies.next(), w.site.namespaces.next())), effort, nil
@@ -117,7 +123,7 @@ func (w *worker) input() (plan.Input, bool) {
 	w.superseded.Store(false)
 	input := w.site.observed()
 	input.World = w.fleet.world.Load()
-	input.Cluster, input.Memory, input.Unwired, input.Now = input.World.Clusters[w.id], w.memory, w.users.unwired, time.Now()
+	input.Cluster, input.Memory, input.Unwired, input.Now = input.World.Clusters[w.id], w.memory, w.users.unwiredIn(input.World), time.Now()
 	return input, input.Cluster != nil
 }
 
@@ -130,7 +136,7 @@ func (w *worker) decide(input plan.Input) plan.Plan {
 
 // reportBlocked plans on the last look, so that a removal shows as pending while the cluster is away.
 func (w *worker) reportBlocked(problem *plan.Problem) {
-	report := plan.Report{Cluster: w.fleet.world.Load().Clusters[w.id], Problem: problem, Seen: w.site.seen}
+	report := plan.Report{Cluster: w.fleet.world.Load().Clusters[w.id], Problem: problem, Seen: w.site.complete()}
 	if report.Seen {
 		if input, ok := w.input(); ok {
 			report.Leftovers = w.decide(input).Leftovers
@@ -139,7 +145,21 @@ func (w *worker) reportBlocked(problem *plan.Problem) {
 	w.report(report)
 }
 
+// reportSoon puts a report off while there are jobs, since most are done in a
+// moment. A version of a source that has no report counts as under way.
+func (p *pass) reportSoon(report plan.Report) {
+	if p.unreported.IsZero() {
+		p.unreported = p.now
+	}
+	if due := p.unreported.Add(progressInterval); len(p.running) > 0 && p.problem == nil && due.After(p.now) {
+		p.next = plan.Earliest(p.next, due)
+	} else {
+		p.report(report)
+	}
+}
+
 func (w *worker) report(report plan.Report) {
+	w.unreported = time.Time{}
 	// Once we are stopped, another worker may have this ID.
 	if report.Cluster != nil && w.ctx.Err() == nil {
 		w.fleet.report(report)
@@ -151,6 +171,7 @@ func (p *pass) offer(j *job) {
 	p.planned[j.subject] = true
 	until, problem := p.brakes.check(j, p.now)
 	if j.retry = problem != nil; j.retry {
+		j.due = until
 		for _, key := range j.targets {
 			p.problems[key] = problem
 		}
@@ -164,13 +185,7 @@ func (p *pass) offer(j *job) {
 
 // order lets sources take turns, so that one with thousands of targets delays no other.
 func (p *pass) order() {
-	rank := func(j *job) int {
-		if j.retry {
-			return 1
-		}
-		return 0
-	}
-	slices.SortStableFunc(p.queue, func(a, b *job) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.turn, b.turn)) })
+	slices.SortStableFunc(p.queue, func(a, b *job) int { return cmp.Or(a.due.Compare(b.due), cmp.Compare(a.turn, b.turn)) })
 }
 
 func override(outcomes []plan.Outcome, problems map[plan.Key]*plan.Problem) []plan.Outcome {

@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -27,6 +28,8 @@ type site struct {
 	ignoresNamespaces bool
 	// seen is set once the cluster has been listed.
 	seen bool
+	// inhabited has the namespaces that had copies when they could last be listed.
+	inhabited map[string]bool
 
 	mu sync.Mutex
 	// occupants are the Secrets found at targets that the watch on copies does not cover.
@@ -39,7 +42,7 @@ type occupant struct {
 }
 
 func newSite(hub Hub, changed func()) *site {
-	s := &site{hub: hub, occupants: map[plan.Key]occupant{}}
+	s := &site{hub: hub, occupants: map[plan.Key]occupant{}, inhabited: map[string]bool{}}
 	s.copies.feed = func(client *conn.Client, namespace string) conn.Feed {
 		return conn.NewFeed(client.Core.Secrets(namespace), metav1.ListOptions{LabelSelector: api.LabelManaged + "=true"})
 	}
@@ -71,7 +74,18 @@ func (s *site) refresh(ctx context.Context, l look, sources []*source.Source) er
 		err = other
 	}
 	s.seen = s.seen || err == nil
+	if err == nil && s.copies.narrow {
+		maps.DeleteFunc(s.inhabited, func(namespace string, _ bool) bool { return s.copies.sees(namespace) })
+	} else if err == nil {
+		clear(s.inhabited)
+	}
 	return err
+}
+
+// complete reports whether the last look covered every copy that we know of. A
+// right that is missing, perhaps for a moment, must not make one look gone.
+func (s *site) complete() bool {
+	return s.seen && (!s.copies.narrow || (len(s.inhabited) == 0 && slices.Contains(slices.Collect(maps.Values(s.copies.visible)), true)))
 }
 
 // followNamespaces reports whether they have to be listed before the next plan.
@@ -86,8 +100,9 @@ func (s *site) followNamespaces(follow bool) bool {
 // placesOf returns the namespaces in which copies are or may be wanted.
 func (s *site) placesOf(sources []*source.Source) (places []string) {
 	for key := range s.copies.Items() {
-		places = append(places, key.Namespace)
+		s.inhabited[key.Namespace] = true
 	}
+	places = slices.Collect(maps.Keys(s.inhabited))
 	existing := s.namespaces.Items()
 	for _, src := range sources {
 		places = append(places, src.Spec.Namespaces.Names...)

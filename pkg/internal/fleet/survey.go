@@ -111,14 +111,16 @@ func (s *Survey) lookAtWiring(ctx context.Context, l look, decided plan.Plan, pr
 			s.Wiring = append(s.Wiring, changes...)
 		}
 	}
-	wired, err := newUsers(func() {}).plan(ctx, l, s.writer.input, &future)
+	wired := newUsers(func() {}).plan(ctx, l, s.writer.input, &future, nil)
 	s.Wiring = append(s.Wiring, wired.Changes...)
 	maps.Copy(problems, wired.Problems)
-	return err
+	return nil
 }
 
 // Remove deletes a leftover as the controller would, whatever holds or keeps it.
-func (s *Survey) Remove(ctx context.Context, leftover plan.Leftover) error {
+// If told to insist, it leaves behind any wiring that the cluster refuses to have taken out.
+func (s *Survey) Remove(ctx context.Context, leftover plan.Leftover, insist bool) error {
+	s.writer.insists = insist
 	err := s.writer.perform(ctx, plan.Action{Verb: plan.Delete, Key: leftover.Key, Current: leftover.Copy})
 	if err == nil || errors.Is(err, errOutdated) {
 		return err
@@ -142,7 +144,10 @@ type Reader struct {
 // NewReader connects to a cluster.
 func NewReader(access Access, policy plan.Policy, cluster *remote.Cluster) (*Reader, error) {
 	client, err := access.connect(cluster, policy)
-	return &Reader{cluster: cluster, client: client}, err
+	if err != nil {
+		return nil, err
+	}
+	return &Reader{cluster: cluster, client: client}, nil
 }
 
 // Read returns nil and no error if there is no such Secret.

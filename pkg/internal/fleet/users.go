@@ -4,12 +4,13 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
+	"github.com/secret-courier/secret-courier/pkg/internal/source"
 	"github.com/secret-courier/secret-courier/pkg/internal/wiring"
 )
 
@@ -22,12 +23,15 @@ type users struct {
 
 	// changed has the copies whose data we have changed, until their workloads have followed.
 	changed map[plan.Key]time.Time
-	// unwired goes from one plan of the wiring into the next plan of the copies.
-	unwired map[plan.Key]bool
+	// unwired has the copies that nothing uses beyond what this version of their source asks for.
+	unwired map[plan.Key]*source.Source
 }
 
 func newUsers(wake func()) *users {
-	return &users{wake: wake, views: map[wiring.Kind]*view[metav1.Object, *wiring.Object]{}, changed: map[plan.Key]time.Time{}}
+	return &users{
+		wake: wake, views: map[wiring.Kind]*view[metav1.Object, *wiring.Object]{}, changed: map[plan.Key]time.Time{},
+		unwired: map[plan.Key]*source.Source{},
+	}
 }
 
 // wiringPlan is a plan with the copies that it was made for.
@@ -37,23 +41,24 @@ type wiringPlan struct {
 }
 
 // plan looks at the kinds that the copies need, and plans their wiring.
-func (u *users) plan(ctx context.Context, l look, input plan.Input, decided *plan.Plan) (wiringPlan, error) {
+func (u *users) plan(ctx context.Context, l look, input plan.Input, decided *plan.Plan, failing map[plan.Key]*plan.Problem) wiringPlan {
+	maps.DeleteFunc(u.unwired, func(key plan.Key, src *source.Source) bool {
+		current := input.Secrets[key]
+		return input.World.Sources[src.Name] != src || current == nil || current.Stamp == nil || current.Stamp.Wired == plan.WiredBy(&src.Spec.Wiring)
+	})
 	wired := wiredCopies(decided)
 	if len(wired) == 0 && len(u.views) == 0 {
-		u.unwired = nil
-		return wiringPlan{}, nil
+		return wiringPlan{}
 	}
-	if err := u.refresh(ctx, l, wired); err != nil {
-		return wiringPlan{}, err
-	}
+	u.refresh(ctx, l, wired)
 
-	p := wiringPlan{copies: u.copies(input, decided)}
+	p := wiringPlan{copies: u.copies(input, decided, failing)}
 	unseen := map[plan.Key]*plan.Problem{}
 	for key, kinds := range wired {
 		for _, kind := range wiring.Kinds(kinds) {
-			if !u.views[kind].sees(key.Namespace) && unseen[key] == nil {
-				unseen[key] = forbidden(input.Cluster, "list "+string(kind)+"s", key.Namespace)
-				p.copies[key] = wiring.Copy{}
+			if problem := u.views[kind].blindSpot(input.Cluster, string(kind)+"s", key.Namespace); problem != nil {
+				unseen[key], p.copies[key] = problem, wiring.Copy{}
+				break
 			}
 		}
 	}
@@ -62,8 +67,8 @@ func (u *users) plan(ctx context.Context, l look, input plan.Input, decided *pla
 		objects = slices.AppendSeq(objects, maps.Values(v.Items()))
 	}
 	owner := wiring.Owner(&plan.Stamp{Install: input.World.Install, Registration: input.Cluster.ID})
-	p.Plan = wiring.For(wiring.Input{Copies: p.copies, Objects: objects, Owner: owner, Now: time.Now()})
-	u.settle(p, wired)
+	p.Plan = wiring.For(wiring.Input{Copies: p.copies, Objects: objects, Owner: owner, Sources: input.World.Sources, Now: time.Now()})
+	u.settle(p, wired, input.World)
 
 	// What cannot be seen is reported only to a source that asks for it.
 	for _, outcome := range decided.Outcomes {
@@ -71,7 +76,16 @@ func (u *users) plan(ctx context.Context, l look, input plan.Input, decided *pla
 			p.Problems[outcome.Key()] = problem
 		}
 	}
-	return p, nil
+	return p
+}
+
+// unwiredIn is what the next plan of the copies has to know.
+func (u *users) unwiredIn(world *plan.World) map[plan.Key]bool {
+	unwired := map[plan.Key]bool{}
+	for key, src := range u.unwired {
+		unwired[key] = world.Sources[src.Name] == src
+	}
+	return unwired
 }
 
 // wiredCopies returns the kinds of wiring that each copy has or is to get. Held
@@ -96,7 +110,7 @@ func wiredCopies(decided *plan.Plan) map[plan.Key]plan.Wired {
 	return wired
 }
 
-func (u *users) refresh(ctx context.Context, l look, wired map[plan.Key]plan.Wired) error {
+func (u *users) refresh(ctx context.Context, l look, wired map[plan.Key]plan.Wired) {
 	var all plan.Wired
 	var namespaces []string
 	for key, kinds := range wired {
@@ -110,14 +124,15 @@ func (u *users) refresh(ctx context.Context, l look, wired map[plan.Key]plan.Wir
 			u.views[kind] = v
 		}
 	}
-	var lists errgroup.Group
+	var lists sync.WaitGroup
 	for _, v := range u.views {
-		lists.Go(func() error { return v.refresh(ctx, l, func() []string { return namespaces }) })
+		lists.Go(func() { v.try(ctx, l, func() []string { return namespaces }) })
 	}
-	return lists.Wait()
+	lists.Wait()
 }
 
-func (u *users) copies(input plan.Input, decided *plan.Plan) map[plan.Key]wiring.Copy {
+// copies does not count a write that is failing as arriving: no workload is to wait for that.
+func (u *users) copies(input plan.Input, decided *plan.Plan, failing map[plan.Key]*plan.Problem) map[plan.Key]wiring.Copy {
 	copies := make(map[plan.Key]wiring.Copy, len(input.Secrets))
 	for key := range input.Secrets {
 		copies[key] = wiring.Copy{}
@@ -126,30 +141,31 @@ func (u *users) copies(input plan.Input, decided *plan.Plan) map[plan.Key]wiring
 		key := outcome.Key()
 		if outcome.Copy != nil {
 			stamp := outcome.Copy.Stamp
-			copies[key] = wiring.Copy{Wants: &outcome.Source.Spec.Wiring, Owner: wiring.Owner(stamp), Revision: stamp.Revision, Changed: u.changed[key]}
+			copies[key] = wiring.Copy{
+				Wants: &outcome.Source.Spec.Wiring, Owner: wiring.Owner(stamp), Source: stamp.Source, Revision: stamp.Revision, Changed: u.changed[key],
+			}
 		} else if copies[key].Wants == nil {
-			copies[key] = wiring.Copy{Arriving: outcome.Problem == plan.InFlight}
+			copies[key] = wiring.Copy{Arriving: outcome.Problem == plan.InFlight && failing[key] == nil}
 		}
 	}
 	return copies
 }
 
 // settle notes the copies whose wiring is complete, and closes the views that are no longer needed.
-func (u *users) settle(p wiringPlan, wired map[plan.Key]plan.Wired) {
+func (u *users) settle(p wiringPlan, wired map[plan.Key]plan.Wired, world *plan.World) {
 	waiting := map[plan.Key]bool{}
 	for _, change := range p.Changes {
 		for _, key := range change.Copies {
 			waiting[key] = true
 		}
 	}
-	u.unwired = map[plan.Key]bool{}
 	var all plan.Wired
 	for key, kinds := range wired {
 		all |= kinds
 		if wants := p.copies[key].Wants; wants != nil && !waiting[key] && p.Problems[key] == nil {
 			delete(u.changed, key)
 			if kinds != plan.WiredBy(wants) {
-				u.unwired[key] = true
+				u.unwired[key] = world.Sources[p.copies[key].Source]
 				u.wake()
 			}
 		}

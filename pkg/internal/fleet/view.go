@@ -9,6 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/secret-courier/secret-courier/pkg/internal/plan"
+	"github.com/secret-courier/secret-courier/remote"
 	"github.com/secret-courier/secret-courier/remote/conn"
 )
 
@@ -27,6 +29,9 @@ type view[Object metav1.Object, Item any] struct {
 	visible map[string]bool
 	// due is when to list again, unless there is a watch.
 	due time.Time
+	// failure is why the last try failed, and failures counts those in a row.
+	failure  error
+	failures int
 
 	watch *runningWatch
 	// stumbles counts the watches in a row that ended early; none starts before rewatch.
@@ -57,8 +62,7 @@ type look struct {
 // refresh lists if need be. A watch that it starts runs until ctx ends.
 func (v *view[Object, Item]) refresh(ctx context.Context, l look, namespaces func() []string) error {
 	v.reap(l.interval)
-	blind := v.narrow && namespaces == nil
-	if v.watch != nil || (time.Now().Before(v.due) && (blind || !l.onChange)) {
+	if v.watch != nil || (time.Now().Before(v.due) && !v.hasNews(l, namespaces)) {
 		return nil
 	}
 	whole := v.feed(l.client, metav1.NamespaceAll)
@@ -83,6 +87,42 @@ func (v *view[Object, Item]) refresh(ctx context.Context, l look, namespaces fun
 			close(watch.done)
 			l.wake()
 		}()
+	}
+	return nil
+}
+
+// hasNews reports whether there is a reason to list before that is due.
+func (v *view[Object, Item]) hasNews(l look, namespaces func() []string) bool {
+	switch {
+	case v.narrow && namespaces == nil:
+		return false
+	case l.onChange || !v.narrow:
+		return l.onChange
+	}
+	return slices.ContainsFunc(namespaces(), func(name string) bool { _, tried := v.visible[name]; return !tried })
+}
+
+// try is refresh for a view without which the cluster can still be served.
+func (v *view[Object, Item]) try(ctx context.Context, l look, namespaces func() []string) {
+	if v.failure != nil && time.Now().Before(v.due) {
+		return
+	}
+	if v.failure = v.refresh(ctx, l, namespaces); v.failure == nil {
+		v.failures = 0
+		return
+	}
+	v.failures++
+	v.due = time.Now().Add(conn.Backoff(v.failures))
+}
+
+// blindSpot says why a view that was tried cannot tell about a namespace, or returns nil.
+func (v *view[Object, Item]) blindSpot(cluster *remote.Cluster, resource, namespace string) *plan.Problem {
+	switch {
+	case v.failure != nil:
+		problem := explain(cluster, namespace, v.failure)
+		return plan.NewProblem(problem.Reason, "cannot list %s: %s", resource, problem.Message)
+	case !v.sees(namespace):
+		return forbidden(cluster, "list "+resource, namespace)
 	}
 	return nil
 }

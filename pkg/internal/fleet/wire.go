@@ -17,11 +17,8 @@ const rollTolerance = 3
 
 var wiringInFlight = plan.NewProblem(api.ReasonPending, "the copy is there, and what uses it is being changed")
 
-func (p *pass) queueWiring(l look) error {
-	wired, err := p.users.plan(p.link.ctx, l, p.writer.input, &p.plan)
-	if err != nil {
-		return err
-	}
+func (p *pass) queueWiring(l look) {
+	wired := p.users.plan(p.link.ctx, l, p.writer.input, &p.plan, p.problems)
 	p.next = plan.Earliest(p.next, wired.Wake)
 	for _, change := range wired.Changes {
 		for _, key := range change.Copies {
@@ -40,7 +37,7 @@ func (p *pass) queueWiring(l look) error {
 			p.log.Info("Would wire", "object", change.Object.String(), "steps", strings.Join(change.Steps, ", "))
 		}
 	}
-	return p.queueEvictions(l, wired.copies)
+	p.queueEvictions(l, wired.copies)
 }
 
 func (p *pass) wiringJob(change wiring.Change) *job {

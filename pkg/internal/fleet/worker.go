@@ -35,8 +35,9 @@ type worker struct {
 	current   atomic.Pointer[link]
 
 	link *link
-	// identity tells a cluster from another that is rebuilt under its name.
+	// identity and host tell a cluster from another that takes its name.
 	identity types.UID
+	host     string
 	site     *site
 	users    *users
 	memory   plan.Memory
@@ -44,6 +45,8 @@ type worker struct {
 	queue   []*job
 	running map[subject]*job
 	brakes  brakes
+	// unreported is since when a report has been put off.
+	unreported time.Time
 	// shown has the goals that a dry run has logged.
 	shown map[subject]string
 
@@ -116,10 +119,10 @@ func (w *worker) run() {
 			return
 		case <-timer.C:
 		case <-w.wake:
-			due = plan.Earliest(due, planned.Add(w.patience()))
+			due = plan.Earliest(due, w.nextPlan(planned))
 		case r := <-w.results:
 			w.finish(r)
-			due = plan.Earliest(due, planned.Add(w.patience()))
+			due = plan.Earliest(due, w.nextPlan(planned))
 		case err := <-probed:
 			if w.link.probing = false; err != nil {
 				w.fail(err)
@@ -129,12 +132,17 @@ func (w *worker) run() {
 	}
 }
 
-// patience is how long news can wait. While there are jobs, most of it is the echo of our own writes.
-func (w *worker) patience() time.Duration {
-	if w.superseded.Load() || len(w.running)+len(w.queue) == 0 {
-		return 0
+// nextPlan is how long news can wait. Unless it is from the hub, most of it is the echo of our own writes.
+func (w *worker) nextPlan(last time.Time) time.Time {
+	switch rushEnds := w.fleet.rushEnds.Load(); {
+	case w.superseded.Load():
+		return last
+	case len(w.running)+len(w.queue) > 0:
+		return last.Add(progressInterval)
+	case rushEnds != nil:
+		return *rushEnds
 	}
-	return progressInterval
+	return last
 }
 
 func later(a, b time.Time) time.Time {
@@ -183,12 +191,20 @@ func (w *worker) follow(cluster *remote.Cluster) {
 		w.hangUp()
 	}
 	if w.site == nil || identity != w.identity {
-		w.identity, w.memory, w.brakes, w.retryAt = identity, plan.Memory{}, newBrakes(), time.Time{}
-		w.site, w.users = newSite(w.fleet.hub, w.nudge), newUsers(w.nudge)
+		w.identity, w.retryAt = identity, time.Time{}
+		w.forget(cluster)
 	}
 	if cluster.Credentials.Version != w.failed {
 		w.failures, w.retryAt = 0, time.Time{}
 	}
+}
+
+// forget starts afresh, and withdraws what was reported of the cluster before this one.
+func (w *worker) forget(cluster *remote.Cluster) {
+	if w.site != nil {
+		w.report(plan.Report{Cluster: cluster, Problem: plan.InFlight})
+	}
+	w.memory, w.brakes, w.site, w.users = plan.Memory{}, newBrakes(), newSite(w.fleet.hub, w.nudge), newUsers(w.nudge)
 }
 
 // fail ends the link and, unless we cut it off ourselves, backs off and returns true.

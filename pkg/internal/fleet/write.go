@@ -27,6 +27,8 @@ type writer struct {
 	client *conn.Client
 	// input is what the plan was made from.
 	input plan.Input
+	// insists deletes a copy even if the cluster refuses to let its wiring be taken out.
+	insists bool
 }
 
 func (w *writer) perform(ctx context.Context, action plan.Action) error {
@@ -115,10 +117,24 @@ func (w *writer) remove(ctx context.Context, action plan.Action) error {
 	if err := w.confirm(ctx, action); err != nil {
 		return err
 	}
-	if err := wiring.Unwire(ctx, w.client, action.Key, action.Current.Stamp); err != nil {
-		return err
+	if action.Current.Stamp.Wired != 0 {
+		if err := w.unwire(ctx, action); err != nil {
+			return err
+		}
 	}
 	return w.deleteExactly(ctx, action)
+}
+
+// unwire reads the copy first, since the delete's preconditions would come too late for its wiring.
+func (w *writer) unwire(ctx context.Context, action plan.Action) error {
+	live, err := conn.Call(ctx, w.client.Core.Secrets(action.Key.Namespace).Get, action.Key.Name, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	if live.ResourceVersion != action.Current.ResourceVersion {
+		return apierrors.NewConflict(corev1.Resource("secrets"), action.Key.Name, errOutdated)
+	}
+	return wiring.Unwire(ctx, w.client, action.Key, action.Current.Stamp, w.insists)
 }
 
 // confirm reads live everything that makes the copy unwanted.

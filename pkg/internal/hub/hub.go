@@ -48,8 +48,8 @@ func New(client *conn.Client, namespace string, providers []remote.Provider) *Hu
 	return h
 }
 
-// Reachable reports whether the hub answered its last probe.
-func (h *Hub) Reachable() bool { return !h.unreachable.Load() }
+// Reachable reports whether the hub answered its last probe, and lets its Secrets be followed.
+func (h *Hub) Reachable() bool { return !h.unreachable.Load() && !h.secrets.stale.Load() }
 
 // Run publishes a snapshot after every change, until ctx ends. The first comes
 // only once every list has succeeded: with part of the hub unknown, a copy could

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -51,6 +52,8 @@ type secrets struct {
 	changed func(concernsClusters bool)
 	mirror  conn.Mirror[metadata, metadata]
 	queue   workqueue.TypedRateLimitingInterface[types.NamespacedName]
+	// stale is set while the watch cannot be resumed.
+	stale atomic.Bool
 
 	mu      sync.Mutex
 	entries map[types.NamespacedName]*entry
@@ -81,16 +84,21 @@ func (s *secrets) run(ctx context.Context) {
 			}
 		})
 	}
+	failures := 0
 	s.mirror.Follow(ctx, s.feed, func(err error) {
-		if err == nil {
+		if failures++; err == nil {
+			failures = 0
+			s.stale.Store(false)
 			return
 		}
-		logr.FromContextOrDiscard(ctx).V(1).Info("The watch on the hub's Secrets failed", "error", err.Error())
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if s.unlisted != nil {
 			s.unlisted = fmt.Errorf("list the hub's Secrets: %w", err)
 			s.changed(false)
+		} else if failures == 2 { // The first is only the end of a watch.
+			s.stale.Store(true)
+			logr.FromContextOrDiscard(ctx).Error(err, "Cannot list the hub's Secrets, so changes go unseen; retrying")
 		}
 	})
 	s.queue.ShutDown()

@@ -91,16 +91,18 @@ func For(input Input) Plan {
 	}
 
 	// Each target gets at most one owner, and is brought up to date for it.
-	owned := make(map[Key]bool, len(claims))
-	for _, key := range slices.SortedFunc(maps.Keys(claims), CompareKeys) {
+	targets := slices.AppendSeq(make([]Key, 0, len(claims)), maps.Keys(claims))
+	slices.SortFunc(targets, CompareKeys)
+	for _, key := range targets {
 		if owner := p.award(key, claims[key]); owner != nil {
-			owned[key] = true
 			p.deliver(key, owner)
+		} else {
+			delete(claims, key)
 		}
 	}
 
 	// Every other copy is deleted, kept or held.
-	p.sweep(owned)
+	p.sweep(func(key Key) bool { return claims[key] != nil })
 	return p.plan
 }
 

@@ -86,17 +86,10 @@ func (p *planner) standing(key Key, stamp *Stamp) standing {
 }
 
 // sweep decides the fate of every copy whose target has no owner.
-func (p *planner) sweep(owned map[Key]bool) {
+func (p *planner) sweep(owned func(Key) bool) {
 	var unowned []Key
-	present := map[types.NamespacedName]bool{}
-	for key, secret := range p.Secrets {
-		if secret.Stamp == nil || secret.Terminating || p.Namespaces[Key{Name: key.Namespace}].Terminating {
-			continue
-		}
-		if secret.Stamp.Install == p.World.Install && secret.Stamp.Registration == p.Cluster.ID {
-			present[secret.Stamp.Source] = true
-		}
-		if !owned[key] {
+	for key := range p.Secrets {
+		if !owned(key) && p.isLiveCopy(key) {
 			unowned = append(unowned, key)
 			p.plan.Entangled = true
 		}
@@ -128,10 +121,26 @@ func (p *planner) sweep(owned map[Key]bool) {
 
 	// Copies that are held already still count, or a restart halfway through
 	// stamping them would release the rest.
-	tripped := p.World.Policy.PruneBreaker && len(losing) > breakerSources && 2*len(losing) > len(present)
+	tripped := p.World.Policy.PruneBreaker && len(losing) > breakerSources && 2*len(losing) > p.sourcesPresent()
 	for _, key := range doomed {
 		p.remove(key, tripped)
 	}
+}
+
+func (p *planner) isLiveCopy(key Key) bool {
+	secret := p.Secrets[key]
+	return secret.Stamp != nil && !secret.Terminating && !p.Namespaces[Key{Name: key.Namespace}].Terminating
+}
+
+// sourcesPresent counts the sources that have a copy here by this install and registration.
+func (p *planner) sourcesPresent() int {
+	present := map[types.NamespacedName]bool{}
+	for key, secret := range p.Secrets {
+		if p.isLiveCopy(key) && secret.Stamp.Install == p.World.Install && secret.Stamp.Registration == p.Cluster.ID {
+			present[secret.Stamp.Source] = true
+		}
+	}
+	return len(present)
 }
 
 func (p *planner) onDelete(stamp *Stamp) source.OnDelete {

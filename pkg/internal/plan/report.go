@@ -14,7 +14,7 @@ type Report struct {
 	// Sources are those that were planned for, also if they have no target here.
 	Sources  []*source.Source
 	Outcomes []Outcome
-	// Seen is set if the cluster has ever been looked into. Leftovers go by the last look.
+	// Seen is set if Leftovers are known, as of the last look.
 	Seen      bool
 	Leftovers []Leftover
 }

@@ -16,10 +16,11 @@ type record struct {
 }
 
 type entry struct {
-	// By is the Owner of the copy.
-	By    string `json:"by"`
-	Pull  bool   `json:"pull,omitempty"`
-	Mount bool   `json:"mount,omitempty"`
+	// By is the Owner of the copy, and Source is its source as namespace/name.
+	By     string `json:"by"`
+	Source string `json:"source"`
+	Pull   bool   `json:"pull,omitempty"`
+	Mount  bool   `json:"mount,omitempty"`
 	// Revision is that of the copy when the workload's Pods were last started.
 	Revision string `json:"revision,omitempty"`
 }
@@ -43,7 +44,7 @@ func parseRecord(text string) record {
 
 func (r record) String() string {
 	r.Copies = maps.Clone(r.Copies)
-	maps.DeleteFunc(r.Copies, func(_ string, e entry) bool { return e == entry{By: e.By} })
+	maps.DeleteFunc(r.Copies, func(_ string, e entry) bool { return e == entry{By: e.By, Source: e.Source} })
 	if len(r.Copies) == 0 {
 		return ""
 	}

@@ -32,11 +32,13 @@ func Unwiring(ctx context.Context, client *conn.Client, key plan.Key, stamp *pla
 }
 
 // Unwire takes a copy out of use, so that it can be deleted.
-func Unwire(ctx context.Context, client *conn.Client, key plan.Key, stamp *plan.Stamp) error {
+func Unwire(ctx context.Context, client *conn.Client, key plan.Key, stamp *plan.Stamp, passOverRefusals bool) error {
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		changes, err := Unwiring(ctx, client, key, stamp)
 		for _, change := range changes {
-			if _, err := change.Apply(ctx, client); err != nil && !apierrors.IsNotFound(err) {
+			_, err := change.Apply(ctx, client)
+			refused := apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsInvalid(err)
+			if err != nil && !apierrors.IsNotFound(err) && (!refused || !passOverRefusals) {
 				return fmt.Errorf("patch %s: %w", change.Object, err)
 			}
 		}

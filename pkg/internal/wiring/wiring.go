@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -22,6 +23,7 @@ type Copy struct {
 	// Wants is nil if the copy's wiring is to stay as it is, and empty if it is to go.
 	Wants    *source.Wiring
 	Owner    string
+	Source   plan.Key
 	Revision string
 	// Arriving is set while a write to the copy is under way.
 	Arriving bool
@@ -33,9 +35,11 @@ type Copy struct {
 type Input struct {
 	Copies  map[plan.Key]Copy
 	Objects []*Object
-	// Owner, if set, has the wiring removed that it made for copies which are not in Copies.
-	Owner string
-	Now   time.Time
+	// Owner, if set, has the wiring removed that it made for copies which are not
+	// in Copies, unless their entry in Sources is paused or invalid.
+	Owner   string
+	Sources map[plan.Key]*source.Source
+	Now     time.Time
 }
 
 // Change is one patch to one object.
@@ -125,8 +129,8 @@ func (p *planner) wire(object *Object) *Object {
 		switch known, exists := p.Copies[e.key(name)]; {
 		case known.Wants != nil:
 			e.wants[name] = known.Wants
-			e.update(name, func(entry *entry) { entry.By = known.Owner })
-		case !exists && p.Owner != "" && e.record.Copies[name].By == p.Owner:
+			e.update(name, func(entry *entry) { entry.By, entry.Source = known.Owner, known.Source.String() })
+		case !exists && p.abandons(e.record.Copies[name]):
 			e.wants[name] = &source.Wiring{}
 		}
 	}
@@ -144,6 +148,12 @@ func (p *planner) wire(object *Object) *Object {
 	return &after
 }
 
+func (p *planner) abandons(e entry) bool {
+	namespace, name, _ := strings.Cut(e.Source, "/")
+	src := p.Sources[plan.Key{Namespace: namespace, Name: name}]
+	return p.Owner != "" && e.By == p.Owner && (src == nil || src.Active())
+}
+
 func (e *edit) key(name string) plan.Key { return plan.Key{Namespace: e.Object.Namespace, Name: name} }
 
 func (e *edit) rolls() bool { return !equality.Semantic.DeepEqual(e.Object.template, e.after.template) }
@@ -156,6 +166,10 @@ func (e *edit) update(name string, change func(*entry)) {
 
 func (e *edit) step(verb, name string) {
 	e.Steps = append(e.Steps, verb+" "+name)
+	e.concerns(name)
+}
+
+func (e *edit) concerns(name string) {
 	if key := e.key(name); !slices.Contains(e.Copies, key) {
 		e.Copies = append(e.Copies, key)
 	}

@@ -30,7 +30,7 @@ var (
 // stored is a Deployment as the first release wires it. Every later one must understand it.
 const stored = `{
 	"metadata": {"namespace": "ns", "name": "web", "annotations": {"copy.secret-courier.io/wiring":
-		"{\"copies\":{\"regcred\":{\"by\":\"uid/ns/edge\",\"pull\":true,\"mount\":true,\"revision\":\"r1\"}},\"inherited\":[\"vendor\"]}"}},
+		"{\"copies\":{\"regcred\":{\"by\":\"uid/ns/edge\",\"source\":\"ns/regcred\",\"pull\":true,\"mount\":true,\"revision\":\"r1\"}},\"inherited\":[\"vendor\"]}"}},
 	"spec": {"template": {"spec": {
 		"imagePullSecrets": [{"name": "vendor"}, {"name": "regcred"}],
 		"volumes": [{"name": "courier-regcred-3e200a4f5720", "secret": {"secretName": "regcred", "defaultMode": 420}}],
@@ -59,17 +59,20 @@ func TestWhatBecomesOfStoredWiring(t *testing.T) {
 		owner   string
 		steps   []string
 		waiting bool
+		paused  bool
 	}{
-		"still wanted":             {known: &Copy{Wants: all, Owner: owner, Revision: "r1"}},
+		"still wanted":             {known: &Copy{Wants: all, Owner: owner, Source: regcred, Revision: "r1"}},
 		"held":                     {known: &Copy{}, owner: owner},
 		"no longer asked for":      {known: &Copy{Wants: &source.Wiring{}}, steps: unwiring},
 		"its copy has gone":        {owner: owner, steps: unwiring},
+		"its source is paused":     {owner: owner, paused: true},
 		"another install's copy":   {owner: "other/ns/edge"},
-		"rotated just now":         {known: &Copy{Wants: all, Owner: owner, Revision: "r2", Changed: epoch}, waiting: true},
-		"rotated, and has settled": {known: &Copy{Wants: all, Owner: owner, Revision: "r2", Changed: epoch.Add(-SettleDelay)}, steps: []string{"restart for regcred"}},
+		"rotated just now":         {known: &Copy{Wants: all, Owner: owner, Source: regcred, Revision: "r2", Changed: epoch}, waiting: true},
+		"rotated, and has settled": {known: &Copy{Wants: all, Owner: owner, Source: regcred, Revision: "r2", Changed: epoch.Add(-SettleDelay)}, steps: []string{"restart for regcred"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			input := Input{Copies: map[plan.Key]Copy{}, Objects: objects(t, stored), Owner: test.owner, Now: epoch}
+			input.Sources = map[plan.Key]*source.Source{regcred: {Spec: source.Spec{Paused: test.paused}}}
 			if test.known != nil {
 				input.Copies[regcred] = *test.known
 			}
