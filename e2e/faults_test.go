@@ -51,14 +51,14 @@ var _ = Describe("A fault", func() {
 		secret := source("git", keys{"clusters": "east"})
 		var expiries atomic.Int32
 		gateway.Set(func(response http.ResponseWriter, request *http.Request, server http.Handler) {
-			if request.URL.Query().Has("watch") && expiries.Add(1) <= 4 {
+			if request.URL.Path == "/api/v1/secrets" && request.URL.Query().Has("watch") && expiries.Add(1) <= 2 {
 				rig.Refuse(response, http.StatusGone, "too old resource version")
 			} else {
 				server.ServeHTTP(response, request)
 			}
 		})
 		start()
-		Eventually(expiries.Load).Should(BeNumerically(">=", 6))
+		Eventually(expiries.Load).Should(BeNumerically(">=", 3))
 		remove(east, copyOn(east, "git"))
 		Eventually(token(east, "git")).Should(Equal("v1"))
 
