@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -172,12 +173,13 @@ func (b *bench) scale() {
 
 // limit doubles the fleet, with every cluster watched, for as long as this process has the sockets to play it.
 func (b *bench) limit() {
-	rows := [][]string{{"clusters", "cold start", "rotation", "peak RSS", "idle"}}
 	for _, size := range []int{2000, 4000, 8000} {
 		s := b.simulate(size, fmt.Sprint("--max-watched-clusters=", size))
-		rotation, idle := s.rotations(size), s.idle()
-		rows = append(rows, []string{fmt.Sprint(size), seconds(s.coldStart), seconds(rotation), fmt.Sprint(peakMB(s.controller), " MB"), idle})
+		printTable(fmt.Sprint(size, " SIMULATED clusters, each with 20 Secrets of 4 KiB, and a real hub"),
+			[]string{"cold start, until every copy is there", seconds(s.coldStart)},
+			[]string{"clusters that timed out meanwhile", fmt.Sprint(strings.Count(s.controller.Log(), "Cannot use the cluster"))},
+			[]string{"rotate 1 Secret (median of 5)", seconds(s.rotations(size))},
+			[]string{"peak RSS", fmt.Sprint(peakMB(s.controller), " MB")})
 		s.close()
 	}
-	printTable("Larger SIMULATED fleets, each cluster with 20 Secrets of 4 KiB, and a real hub", rows...)
 }
