@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/transform"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/yaml"
 )
 
@@ -70,8 +71,8 @@ func appendSecrets(secrets []*corev1.Secret, document json.RawMessage) ([]*corev
 		}
 		return nil, errors.New("a value cannot be decoded; write data in base64, or use stringData")
 	}
-	if secret.Name == "" {
-		return nil, errors.New("the Secret has no name; set metadata.name")
+	if len(validation.IsDNS1123Subdomain(secret.Name)) > 0 {
+		return nil, errors.New("the Secret has no valid name; set metadata.name to lower-case letters, digits, dashes and dots")
 	}
 	if secret.Data == nil {
 		secret.Data = map[string][]byte{}

@@ -43,7 +43,7 @@ func TestBadManifestsNameTheFixAndNoValue(t *testing.T) {
 		"correct its line 3": strings.NewReader(head + "\thunter2: x\n"),
 		"put quotes around":  strings.NewReader(head + "metadata: {annotations: {secret-courier.io/paused: true}}\nstringData: {a: hunter2}"),
 		"use stringData":     strings.NewReader(head + "data: {a: hunter2!}"),
-		"set metadata.name":  strings.NewReader(head),
+		"set metadata.name":  strings.NewReader(head + "metadata: {name: Git Token}"),
 		"not a Kubernetes":   strings.NewReader("hunter2"),
 		"over the limit":     endless{},
 	} {
