@@ -3,6 +3,7 @@ package e2e
 import (
 	"net/http"
 	"strings"
+	"sync"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -95,11 +96,20 @@ var _ = Describe("A setback stays where it is:", func() {
 	It("a removal that is out of date takes out no wiring", func() {
 		create(east, account(home, "builder"))
 		secret := pullSource("pull", keys{"clusters": "east", "service-accounts": "*"})
-		start("--max-watched-clusters=0", "--prune-delay=3s")
+		start("--max-watched-clusters=0")
 		delivered("pull")
+		takeOver := sync.OnceFunc(func() {
+			defer GinkgoRecover()
+			edit(east, copyOn(east, "pull"), func(s *corev1.Secret) { s.Annotations[api.StampInstall] = "another" })
+		})
+		gateway.Set(func(response http.ResponseWriter, request *http.Request, server http.Handler) {
+			// The lists are of the whole cluster. The first request within the namespace begins the removal.
+			if strings.Contains(request.URL.Path, home) {
+				takeOver()
+			}
+			server.ServeHTTP(response, request)
+		})
 		remove(hub, secret)
-		Eventually(overview).Should(ContainSubstring("pending"))
-		edit(east, copyOn(east, "pull"), func(s *corev1.Secret) { s.Annotations[api.StampInstall] = "another" })
 		Eventually(overview).Should(ContainSubstring("OtherInstall"))
 		Expect(pullSecretsOf(east, home, "builder")()).To(Equal(references("pull")))
 	})

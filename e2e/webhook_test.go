@@ -81,7 +81,7 @@ var _ = Describe("A Secret that the cluster rejects", func() {
 
 	It("does not cost the old copy that it was to replace", func() {
 		secret := source("git", keys{"clusters": "east"})
-		start()
+		start("--prune-delay=1h")
 		before := copyOn(east, "git")
 		guard()
 		remove(hub, secret)

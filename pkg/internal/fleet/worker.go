@@ -106,7 +106,7 @@ func (w *worker) run() {
 		if w.link != nil {
 			w.dispatch()
 			next, probed = plan.Earliest(next, w.link.probe(time.Now())), w.link.probed
-			if len(w.running)+len(w.queue) == 0 && (due.IsZero() || due.After(rested)) {
+			if len(w.running)+len(w.queue) == 0 && (due.IsZero() || time.Until(due) > longestRush) {
 				w.link.rest()
 			}
 		}
