@@ -80,13 +80,6 @@ func (r *Relay) Restore() {
 // Dials counts the connections so far.
 func (r *Relay) Dials() int { return int(r.dials.Load()) }
 
-// Open counts the connections that the client has not closed.
-func (r *Relay) Open() int {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return len(r.active)
-}
-
 // Close ends the relay.
 func (r *Relay) Close() {
 	_ = r.listener.Close()

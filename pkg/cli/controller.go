@@ -60,7 +60,7 @@ func hubError(client *conn.Client, err error) error {
 	if _, answered := errors.AsType[*apierrors.StatusError](err); answered {
 		return err
 	}
-	return fmt.Errorf("cannot reach the hub at %s; check --kubeconfig and --context: %w", client.Host(), err)
+	return app.UnreachableHub(client, err)
 }
 
 // hubView is the hub as a command has read it.

@@ -32,9 +32,10 @@ type waitCommand struct {
 	timeout time.Duration
 	target  string
 
-	client *conn.Client
-	name   types.NamespacedName
-	out    screen
+	client     *conn.Client
+	deliveries status.Deliveries
+	name       types.NamespacedName
+	out        screen
 	// delivery is the last status that was about the source as it then was.
 	delivery *api.SecretDelivery
 }
@@ -68,6 +69,9 @@ func (w *waitCommand) run(command *cobra.Command, args []string) (err error) {
 		look = target.look
 	}
 	if w.client, err = w.connect(); err != nil {
+		return err
+	}
+	if w.deliveries, err = status.NewDeliveries(w.client); err != nil {
 		return err
 	}
 	if w.name, err = w.sourceName(args[0]); err != nil {
@@ -104,12 +108,8 @@ func (w *waitCommand) poll(interrupt context.Context, look func(context.Context)
 }
 
 func (w *waitCommand) lookAtStatus(ctx context.Context) (string, error) {
-	deliveries, err := status.NewDeliveries(w.client)
-	if err != nil {
-		return "", hopeless{err}
-	}
 	// The status first: if the source is then still the one that it is about, it was true of the current one.
-	delivery, missing := conn.Call(ctx, deliveries.In(w.name.Namespace).Get, w.name.Name, metav1.GetOptions{})
+	delivery, missing := conn.Call(ctx, w.deliveries.In(w.name.Namespace).Get, w.name.Name, metav1.GetOptions{})
 	if missing != nil && !apierrors.IsNotFound(missing) {
 		return "", w.refused(missing)
 	}

@@ -13,6 +13,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/cert"
 
+	"github.com/secret-courier/secret-courier/remote/internal/harmless"
 	"github.com/secret-courier/secret-courier/remote/restconfig"
 )
 
@@ -192,17 +193,6 @@ func FuzzKubeconfig(f *testing.F) {
 	f.Add(kubeconfig(insecure, withToken))
 	f.Fuzz(func(t *testing.T, text string) {
 		config, err := build(text, restconfig.Policy{})
-		switch {
-		case err != nil:
-			if strings.Contains(err.Error(), token[:7]) {
-				t.Fatalf("the error quotes the token: %v", err)
-			}
-		case config.BearerTokenFile+config.CAFile+config.CertFile+config.KeyFile != "":
-			t.Fatalf("it would read a file: %v", config)
-		case config.ExecProvider != nil || config.AuthProvider != nil:
-			t.Fatalf("it would run a program: %v", config)
-		case config.Insecure || !strings.HasPrefix(config.Host, "https://"):
-			t.Fatalf("it would not verify the server: %v", config)
-		}
+		harmless.Check(t, token, config, err)
 	})
 }

@@ -79,7 +79,12 @@ func Identify(ctx context.Context, client *conn.Client, namespace string) (plan.
 		return plan.Install{}, fmt.Errorf("may not get namespace %s, which identifies the install; grant the Role in config/default, "+
 			"or pass --controller-namespace", namespace)
 	case err != nil:
-		return plan.Install{}, fmt.Errorf("cannot reach the hub at %s; check --kubeconfig and --context: %w", client.Host(), err)
+		return plan.Install{}, UnreachableHub(client, err)
 	}
 	return plan.Install{UID: own.UID, Created: own.CreationTimestamp.Unix()}, nil
+}
+
+// UnreachableHub says what to check when a request to the hub has failed.
+func UnreachableHub(client *conn.Client, err error) error {
+	return fmt.Errorf("cannot reach the hub at %s; check --kubeconfig and --context: %w", client.Host(), err)
 }

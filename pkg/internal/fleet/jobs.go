@@ -34,13 +34,15 @@ type job struct {
 	// targets are those that are not ready until the job is done.
 	targets []plan.Key
 	// turn orders the queue. Retries come last, those that have been due for longest first.
-	turn  int
-	retry bool
-	due   time.Time
+	turn int
+	// due is zero unless the job is a retry.
+	due time.Time
 
 	run       func(context.Context) error
 	succeeded func()
 }
+
+func (j *job) isRetry() bool { return !j.due.IsZero() }
 
 type result struct {
 	job *job
@@ -51,12 +53,12 @@ type result struct {
 func (w *worker) dispatch() {
 	for len(w.queue) > 0 && len(w.running) < parallelJobs && !w.superseded.Load() {
 		j := w.queue[0]
-		if j.retry && w.retrying() >= parallelRetries {
+		if j.isRetry() && w.retrying() >= parallelRetries {
 			return
 		}
 		giveBack := func() {}
 		// Retries have a bound of their own, and must not use up the one free place.
-		if !j.retry && len(w.running) > w.retrying() {
+		if !j.isRetry() && len(w.running) > w.retrying() {
 			if giveBack = w.fleet.budget.borrow(); giveBack == nil {
 				return
 			}
@@ -73,7 +75,7 @@ func (w *worker) dispatch() {
 
 func (w *worker) retrying() (count int) {
 	for _, j := range w.running {
-		if j.retry {
+		if j.isRetry() {
 			count++
 		}
 	}
@@ -100,7 +102,7 @@ func (w *worker) finish(r result) {
 	if w.brakes.failed(r.job, r.err, problem, now) {
 		w.log.Info("Cannot write; retrying", "object", r.job.subject.String(), "reason", problem.Reason, "why", problem.Message)
 	}
-	if concernsCluster(problem) {
+	if problem.ConcernsCluster() {
 		// One request may hang for reasons of its own. The probe tells.
 		w.link.suspect(now)
 	}

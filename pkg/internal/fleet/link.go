@@ -97,9 +97,7 @@ func nextSecond(now time.Time, after time.Duration) time.Time {
 
 // suspect brings the next probe forward.
 func (l *link) suspect(now time.Time) {
-	if l.nextProbe = l.lastProbe.Add(time.Second); l.nextProbe.Before(now) {
-		l.nextProbe = now
-	}
+	l.nextProbe = later(l.lastProbe.Add(time.Second), now)
 }
 
 // probe starts a probe if one is due, and returns when the next is, or zero.

@@ -170,7 +170,7 @@ func (w *worker) report(report plan.Report) {
 func (p *pass) offer(j *job) {
 	p.planned[j.subject] = true
 	until, problem := p.brakes.check(j, p.now)
-	if j.retry = problem != nil; j.retry {
+	if problem != nil {
 		j.due = until
 		for _, key := range j.targets {
 			p.problems[key] = problem

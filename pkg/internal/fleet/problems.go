@@ -119,8 +119,3 @@ func lacksNamespace(err error) bool {
 	refusal, ok := errors.AsType[*apierrors.StatusError](err)
 	return ok && apierrors.IsNotFound(err) && refusal.ErrStatus.Details != nil && refusal.ErrStatus.Details.Kind == "namespaces"
 }
-
-// concernsCluster reports whether a problem may be the whole cluster's, rather than one target's.
-func concernsCluster(problem *plan.Problem) bool {
-	return problem.Reason == api.ReasonClusterUnreachable || problem.Reason == api.ReasonInvalidCredentials
-}

@@ -20,6 +20,11 @@ func NewProblem(reason api.Reason, format string, args ...any) *Problem {
 
 func (p *Problem) Error() string { return p.Message }
 
+// ConcernsCluster reports whether the problem is one of reaching the cluster, and so may be every target's.
+func (p *Problem) ConcernsCluster() bool {
+	return p.Reason == api.ReasonClusterUnreachable || p.Reason == api.ReasonInvalidCredentials
+}
+
 // InFlight is the problem of a target whose turn is about to come.
 var InFlight = NewProblem(api.ReasonPending, "the delivery is under way")
 

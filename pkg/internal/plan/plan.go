@@ -206,6 +206,12 @@ func (p *planner) wait(src *source.Source, namespace string, problem *Problem) {
 	p.plan.Outcomes = append(p.plan.Outcomes, Outcome{Source: src, Namespace: namespace, Problem: problem})
 }
 
+// ParseKey is the inverse of a Key's String. Text with no slash gives a key with no name.
+func ParseKey(text string) Key {
+	namespace, name, _ := strings.Cut(text, "/")
+	return Key{Namespace: namespace, Name: name}
+}
+
 // CompareKeys orders keys by namespace, then name.
 func CompareKeys(a, b Key) int {
 	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))

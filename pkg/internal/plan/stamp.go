@@ -66,7 +66,7 @@ func parseStamp(annotations map[string]string) *Stamp {
 		Revision:       annotations[api.StampRevision],
 		HeldByBreaker:  annotations[api.StampHeld] != "",
 	}
-	stamp.Source.Namespace, stamp.Source.Name, _ = strings.Cut(annotations[api.StampSource], "/")
+	stamp.Source = ParseKey(annotations[api.StampSource])
 	if created, err := time.Parse(time.RFC3339, annotations[api.StampInstallCreated]); err == nil {
 		stamp.Install.Created = created.Unix()
 	}

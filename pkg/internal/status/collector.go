@@ -66,8 +66,7 @@ func (c Collector) gather() (samples []prometheus.Metric) {
 	gauge(metrics.HubReachable, oneIf(b.world != nil && c.HubReachable()))
 
 	for id, state := range b.clusters {
-		failing := state.problem != nil &&
-			(state.problem.Reason == api.ReasonClusterUnreachable || state.problem.Reason == api.ReasonInvalidCredentials)
+		failing := state.problem != nil && state.problem.ConcernsCluster()
 		// A cluster that is paused or not ready has not been tried.
 		if (failing || state.problem == nil) && id != remote.InCluster {
 			gauge(metrics.ClusterReachable, oneIf(!failing), id.String())

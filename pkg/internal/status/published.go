@@ -96,8 +96,7 @@ func (p *Published) Policy() plan.Policy {
 // MovedSources returns Moved as names.
 func (p *Published) MovedSources() (names []types.NamespacedName) {
 	for _, text := range p.Moved {
-		namespace, name, _ := strings.Cut(text, "/")
-		names = append(names, types.NamespacedName{Namespace: namespace, Name: name})
+		names = append(names, plan.ParseKey(text))
 	}
 	return names
 }

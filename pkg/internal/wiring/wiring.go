@@ -9,7 +9,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -125,6 +124,7 @@ func (p *planner) wire(object *Object) *Object {
 	after := *object
 	after.template = *object.template.DeepCopy()
 	e := &edit{planner: p, Change: Change{Object: object, after: &after}, record: parseRecord(object.record), wants: map[string]*source.Wiring{}}
+	recorded := e.record.String()
 	for _, name := range slices.Concat(p.asking[object.Namespace], slices.Collect(maps.Keys(e.record.Copies))) {
 		switch known, exists := p.Copies[e.key(name)]; {
 		case known.Wants != nil:
@@ -135,7 +135,6 @@ func (p *planner) wire(object *Object) *Object {
 		}
 	}
 	e.names = slices.Sorted(maps.Keys(e.wants))
-	recorded := parseRecord(object.record).String()
 
 	e.pulls()
 	if object.Kind != ServiceAccount {
@@ -149,8 +148,7 @@ func (p *planner) wire(object *Object) *Object {
 }
 
 func (p *planner) abandons(e entry) bool {
-	namespace, name, _ := strings.Cut(e.Source, "/")
-	src := p.Sources[plan.Key{Namespace: namespace, Name: name}]
+	src := p.Sources[plan.ParseKey(e.Source)]
 	return p.Owner != "" && e.By == p.Owner && (src == nil || src.Active())
 }
 

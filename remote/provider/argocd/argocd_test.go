@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/secret-courier/secret-courier/remote"
+	"github.com/secret-courier/secret-courier/remote/internal/harmless"
 	"github.com/secret-courier/secret-courier/remote/provider/argocd"
 	"github.com/secret-courier/secret-courier/remote/restconfig"
 )
@@ -147,17 +148,6 @@ func FuzzClusterSecret(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, server, text string) {
 		config, err := build(server, text, restconfig.Policy{})
-		switch {
-		case err != nil:
-			if strings.Contains(err.Error(), token[:7]) {
-				t.Fatalf("the error quotes the token: %v", err)
-			}
-		case config.BearerTokenFile+config.CAFile+config.CertFile+config.KeyFile != "":
-			t.Fatalf("it would read a file: %v", config)
-		case config.ExecProvider != nil || config.AuthProvider != nil:
-			t.Fatalf("it would run a program: %v", config)
-		case config.Insecure || !strings.HasPrefix(config.Host, "https://"):
-			t.Fatalf("it would not verify the server: %v", config)
-		}
+		harmless.Check(t, token, config, err)
 	})
 }
