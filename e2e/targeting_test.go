@@ -74,6 +74,9 @@ var _ = Describe("Targeting", func() {
 
 	It("reaches 2,000 namespaces with one request for each", func() {
 		const count = 2000
+		// On a busy machine the watch cache drops a watch that lags, and opening it again would count as ours.
+		local.ServerFlags = []string{"--watch-cache-sizes=secrets#0"}
+		DeferCleanup(func() { local.ServerFlags = nil })
 		large := spare()
 		var creations errgroup.Group
 		creations.SetLimit(8)

@@ -37,6 +37,8 @@ type Local struct {
 	Binary    string
 	// Audited servers record what the controller asks of them. Set it before NewCluster.
 	Audited bool
+	// ServerFlags are added to those of each server that starts from now on.
+	ServerFlags []string
 
 	programs string
 	etcd     string

@@ -70,7 +70,7 @@ func (s *Server) start(ctx context.Context, address func() string) error {
 		if l.Audited {
 			args = append(args, "--audit-policy-file", l.File("audit.json"), "--audit-log-path", s.auditFile())
 		}
-		s.process, err = l.Start(filepath.Join(l.programs, "kube-apiserver"), args...)
+		s.process, err = l.Start(filepath.Join(l.programs, "kube-apiserver"), append(args, l.ServerFlags...)...)
 		return s.process, err
 	}, func() error {
 		config, err := clientcmd.RESTConfigFromKubeConfig(l.Kubeconfig(s.Address, Admin))
