@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -98,6 +99,75 @@ var _ = Describe("Inputs", func() {
 		Expect(overview()).NotTo(haveRow("db"))
 	})
 
+	It("are dropped from a copy only if the hub itself says that they have gone", func() {
+		allowRead("*")
+		source("default", nil)
+		override := create(hub, plainSecret(home, "override", keys{"token": "own"}))
+		composed("view", keys{"clusters": "east", "from": "default, override?"})
+		gateway, _ := gatewayTo(hub)
+		startProcess(gateway.Address)
+		delivered("view")
+		gateway.Set(func(response http.ResponseWriter, request *http.Request, server http.Handler) {
+			if strings.HasSuffix(request.URL.Path, "/secrets/override") {
+				rig.Refuse(response, http.StatusServiceUnavailable, "busy")
+			} else {
+				server.ServeHTTP(response, request)
+			}
+		})
+		remove(hub, override)
+		Eventually(state("view")).Should(say(api.ReasonPending, "has not confirmed", "override"))
+		Expect(token(east, "view")()).To(Equal("own"))
+		gateway.Set(nil)
+		Eventually(token(east, "view")).Should(Equal("v1"))
+	})
+
+	It("hold up no other source after a start, and rewrite no status while they are read", func() {
+		allowRead("db")
+		source("db", nil)
+		composed("view", keys{"clusters": "east", "from": "db"})
+		controller := start()
+		delivered("view")
+		Expect(controller.Stop()).To(Succeed())
+
+		source("plain", keys{"clusters": "east"})
+		writes := requestsSince(hub, func(r rig.Request) bool { return r.Writes() && r.About.Name == "view" })
+		gateway, _ := gatewayTo(hub)
+		var asked atomic.Int32
+		answer := make(chan struct{})
+		gateway.Set(func(response http.ResponseWriter, request *http.Request, server http.Handler) {
+			if strings.HasSuffix(request.URL.Path, "/secrets/db") {
+				asked.Add(1)
+				select {
+				case <-answer:
+				case <-request.Context().Done():
+				}
+			}
+			server.ServeHTTP(response, request)
+		})
+		startProcess(gateway.Address)
+		delivered("plain")
+		Consistently(writes).Should(BeEmpty())
+		Expect(asked.Load()).To(BeEquivalentTo(1), "the first read must still be under way")
+		close(answer)
+		caughtUp("east")
+		Expect(writes()).To(BeEmpty())
+	})
+
+	It("lose their consent in a plan whose Namespace manifest would remove it", func() {
+		namespace := `{"apiVersion":"v1","kind":"Namespace","metadata":{"name":"` + home + `"%s}}`
+		must(hub.Kubectl(ctx, fmt.Appendf(nil, namespace, `,"annotations":{"secret-courier.io/allow-read":"db"}`), "apply", "--server-side", "-f", "-"))
+		source("db", nil)
+		source("plain", keys{"clusters": "east"})
+		start()
+		delivered("plain")
+		view := `{"apiVersion":"v1","kind":"Secret","metadata":{"name":"view","annotations":{"secret-courier.io/clusters":"east","secret-courier.io/from":"db"}}}`
+		planned := func(manifests string) string {
+			return execute(binary, manifests, "plan", "-f", "-", "-n", home, "--kubeconfig", hub.KubeconfigFile).Out
+		}
+		Expect(planned(view)).To(haveRow("create", home+"/view"))
+		Expect(planned(fmt.Sprintf(namespace, "") + view)).To(ContainSubstring("Forbidden"))
+	})
+
 	It("count for wait, status and plan as they are now, and are fetched only while a source uses them", func() {
 		allowRead("db, extra")
 		input := source("db", nil)
@@ -161,6 +231,12 @@ var _ = Describe("Inputs", func() {
 		composed("view", keys{"clusters": "itself", "from": "db", "name": "db", "on-conflict": "adopt"})
 		start()
 		Eventually(state("view")).Should(say(api.ReasonConflict, "an input"))
+
+		paused := source("other", nil)
+		composed("paused", keys{"clusters": "east", "from": "oth${cluster.labels.rest}", "paused": "true"})
+		source("taker", keys{"clusters": "itself", "name": "other", "on-conflict": "adopt"})
+		Eventually(state("taker")).Should(say(api.ReasonConflict, "an input"))
+		Expect(reread(hub, paused.DeepCopy()).ResourceVersion).To(Equal(paused.ResourceVersion))
 		Expect(reread(hub, input.DeepCopy()).ResourceVersion).To(Equal(input.ResourceVersion))
 	})
 

@@ -48,6 +48,8 @@ type place struct {
 	Namespace string `json:"namespace"`
 }
 
+const assumedNote = "a source or its inputs could not be read, so a change that the controller has not reported on does not show"
+
 // sourceFacts is what the caller can see of a source on the hub.
 type sourceFacts struct {
 	// version is empty if it is no source any more. If the status is about the inputs as they are, it includes those.
@@ -146,7 +148,7 @@ func (b *holdingsBuilder) build() holdings {
 		}
 	}
 	if assumed {
-		b.Notes = append(b.Notes, "a source or its inputs could not be read, so a change that the controller has not reported on does not show")
+		b.Notes = append(b.Notes, assumedNote)
 	}
 	b.Targets = slices.AppendSeq([]holding{}, maps.Values(b.targets))
 	slices.SortFunc(b.Targets, compareHoldings)

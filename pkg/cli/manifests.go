@@ -34,7 +34,7 @@ var errorLine = regexp.MustCompile(`yaml: line (\d+):`)
 
 var ourKey = regexp.MustCompile(`"` + regexp.QuoteMeta(api.Prefix) + `[-a-z]+"\s*:`)
 
-// manifest is an object in a file that is a Secret, makes one, or is a Cluster or a Namespace that gives consent.
+// manifest is an object in a file that is a Secret, makes one, or is a Cluster or a Namespace.
 type manifest struct {
 	file     string
 	document int
@@ -81,7 +81,10 @@ func readFiles(names []string, stdin io.Reader) (manifests []*manifest, err erro
 		}
 		manifests = append(manifests, found...)
 	}
-	if len(names) > 0 && !slices.ContainsFunc(manifests, func(m *manifest) bool { return !m.foreign }) {
+	concernsUs := func(m *manifest) bool {
+		return !m.foreign && (m.kind != kindNamespace || metav1.HasAnnotation(m.secret.ObjectMeta, api.AnnotationAllowRead))
+	}
+	if len(names) > 0 && !slices.ContainsFunc(manifests, concernsUs) {
 		return nil, errors.New("-f: found no Secret; a manifest needs apiVersion: v1 and kind: Secret, " +
 			"or has to be a Certificate, SealedSecret, ExternalSecret or Cluster")
 	}
@@ -181,10 +184,9 @@ func readObject(meta metav1.TypeMeta, document json.RawMessage) (*manifest, erro
 	return nil, nil
 }
 
-// readNamespace returns nil for one that says nothing about inputs.
 func readNamespace(document json.RawMessage) (*manifest, error) {
 	namespace, err := decode[corev1.Namespace](document)
-	if _, consents := namespace.Annotations[api.AnnotationAllowRead]; err != nil || !consents {
+	if err != nil {
 		return nil, err
 	}
 	namespace.Namespace = namespace.Name

@@ -85,7 +85,7 @@ func (o *overlay) add(ctx context.Context, m *manifest) error {
 	sight := o.hub.sight
 	switch {
 	case m.kind == kindNamespace:
-		o.consents[m.secret.Name] = m.forecast(nil, false)
+		return o.addNamespace(ctx, m)
 	case m.isNamed() && !sight.Covers(m.secret.Namespace):
 		o.checkAlone(m, "you may not read namespace "+m.secret.Namespace+", so only its annotations are checked")
 	case m.kind == kindCluster && sight.NoClusters:

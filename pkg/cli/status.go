@@ -45,6 +45,8 @@ type overview struct {
 
 	// unreportedSince is the oldest change that has no status, or zero.
 	unreportedSince time.Time
+	// note is set if some status could not be compared with its inputs.
+	note string
 }
 
 func (o overview) equal(other overview) bool {
@@ -157,7 +159,7 @@ func (s *statusCommand) run(command *cobra.Command, args []string) (err error) {
 		}
 		return s.noSource(ctx)
 	}
-	printNotes(warnings, nonEmpty(running.warning(shown.unreportedSince)))
+	printNotes(warnings, slices.Concat(nonEmpty(running.warning(shown.unreportedSince)), nonEmpty(shown.note)))
 	return s.print(newScreen(command.OutOrStdout()), shown)
 }
 
@@ -247,6 +249,9 @@ func (s *statusCommand) overview(ctx context.Context, info *controllerinfo.Info,
 			facts.status = stored.Status
 		}
 		facts.see(ctx, secret, inputs)
+		if facts.assumed {
+			shown.note = assumedNote
+		}
 		if facts.reported() {
 			continue
 		}

@@ -3,6 +3,8 @@ package app
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 	"strconv"
 	"time"
 
@@ -20,6 +22,9 @@ import (
 	"github.com/secret-courier/secret-courier/pkg/internal/status"
 	"github.com/secret-courier/secret-courier/remote/conn"
 )
+
+// inputsTimeout is how long, after a start, an input that is slow to read may hold up the view by cluster.
+const inputsTimeout = 10 * time.Second
 
 // leader does the work of the one active replica.
 type leader struct {
@@ -119,23 +124,23 @@ func (l *leader) deliver(ctx context.Context) error {
 	writers, ctx := errgroup.WithContext(ctx)
 	out.start(ctx, writers)
 	var world *plan.World
-	started := false
+	inputsRead, stopWaiting := context.WithCancel(ctx)
+	defer stopWaiting()
 	restore := view.Run(ctx, func(snapshot plan.Snapshot) {
+		first := world == nil
 		world = plan.NewWorld(snapshot, l.options.Policy, l.install, world)
 		view.WantInputs(world.WantedInputs())
-		first := !started
-		if first && world.AwaitsInputs() {
-			return // Every composed source would be reported as pending.
-		}
 		if first {
-			started = true
 			log.Info("Read the hub", "sources", len(snapshot.Sources), "clusters", len(snapshot.Clusters)-1)
 		}
 		out.setWorld(world)
 		workers.Update(ctx, world)
+		if inputsRead.Err() == nil && !slices.ContainsFunc(slices.Collect(maps.Values(world.Routes)), (*plan.Route).AwaitsInputs) {
+			stopWaiting()
+		}
 		if first {
-			// It tells the workers what they held, so they must exist.
-			writers.Go(func() error { out.clusters.Run(ctx); return nil })
+			// It tells the workers what they held, so they must exist. Without the inputs, it would record composed sources as pending.
+			writers.Go(func() error { conn.Sleep(inputsRead, inputsTimeout); out.clusters.Run(ctx); return nil })
 		}
 	})
 	l.restore = cmp.Or(restore, l.restore)

@@ -30,6 +30,7 @@ var errStalePlan = errors.New("it has changed since it was read")
 // Hub answers, by live reads, the questions that a snapshot must not be trusted with.
 type Hub interface {
 	Confirm(ctx context.Context, snapshot *plan.Snapshot, source types.NamespacedName, cluster *remote.Cluster) error
+	ConfirmGone(ctx context.Context, input types.NamespacedName) error
 	Protects(ctx context.Context, secret *corev1.Secret) (bool, error)
 }
 

@@ -22,7 +22,7 @@ type confirmations struct {
 	recent map[question]*confirmation
 }
 
-// question has all that Hub.Confirm compares with the live hub.
+// question has all that Hub.Confirm compares with the live hub. That of Hub.ConfirmGone has only a name.
 type question struct {
 	name    types.NamespacedName
 	source  *source.Source
@@ -36,12 +36,20 @@ type confirmation struct {
 }
 
 func (c *confirmations) confirm(ctx context.Context, hub Hub, asked reconcile.Delete) error {
-	name, now := asked.Current.Stamp.Source, time.Now()
+	name := asked.Current.Stamp.Source
 	if asked.Drains {
 		name = types.NamespacedName{} // Only the registration has a say.
 	}
 	q := question{name: name, source: asked.Hub.Sources[name], moved: asked.Hub.Moved[name], cluster: asked.Cluster}
+	return c.ask(ctx, q, func(ctx context.Context) error { return hub.Confirm(ctx, asked.Hub, name, asked.Cluster) })
+}
 
+func (c *confirmations) confirmGone(ctx context.Context, hub Hub, input types.NamespacedName) error {
+	return c.ask(ctx, question{name: input}, func(ctx context.Context) error { return hub.ConfirmGone(ctx, input) })
+}
+
+func (c *confirmations) ask(ctx context.Context, q question, read func(context.Context) error) error {
+	now := time.Now()
 	c.mu.Lock()
 	if c.recent == nil {
 		c.recent = map[question]*confirmation{}
@@ -49,8 +57,7 @@ func (c *confirmations) confirm(ctx context.Context, hub Hub, asked reconcile.De
 	shared := c.recent[q]
 	if shared == nil || now.Sub(shared.asked) >= confirmationLifetime {
 		// The read is for others too, so it does not end with this caller. It has a deadline of its own.
-		read := func() error { return hub.Confirm(context.WithoutCancel(ctx), asked.Hub, name, asked.Cluster) }
-		shared = &confirmation{asked: now, answer: sync.OnceValue(read)}
+		shared = &confirmation{asked: now, answer: sync.OnceValue(func() error { return read(context.WithoutCancel(ctx)) })}
 		c.recent[q] = shared
 		time.AfterFunc(confirmationLifetime, func() { c.forget(q, shared) })
 	}

@@ -29,11 +29,16 @@ func (r request) remove(ctx context.Context, asked reconcile.Delete) error {
 	return r.deleteExactly(ctx, asked.Key, asked.Current)
 }
 
-// confirmAndWrite confirms a hand-over as it would a deletion, since the former source loses its copy either way.
+// confirmAndWrite confirms a hand-over as it would a deletion, since the former source loses its copy either way. So too the loss of an input.
 func (r request) confirmAndWrite(ctx context.Context, asked reconcile.Write) error {
 	if asked.InsteadOf != nil {
 		if err := r.confirmUnwanted(ctx, *asked.InsteadOf); err != nil {
 			return err
+		}
+	}
+	for _, input := range asked.DroppedInputs() {
+		if err := r.confirmations.confirmGone(ctx, r.hub, input); err != nil {
+			return plan.NewProblem(api.ReasonPending, "the hub has not confirmed that the input %s has gone: %v", input, err)
 		}
 	}
 	return r.write(ctx, asked.Action)

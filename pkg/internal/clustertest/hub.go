@@ -23,3 +23,8 @@ func (h Hub) Confirm(ctx context.Context, _ *plan.Snapshot, _ types.NamespacedNa
 
 // Protects says no.
 func (Hub) Protects(context.Context, *corev1.Secret) (bool, error) { return false, nil }
+
+// ConfirmGone calls the function.
+func (h Hub) ConfirmGone(ctx context.Context, input types.NamespacedName) error {
+	return h.Confirm(ctx, nil, input, nil)
+}

@@ -41,6 +41,10 @@ func IsSafe(value string) bool {
 type Pattern struct {
 	Text      []string
 	Variables []Variable
+
+	// With these, a cluster's size is known without a pass over the text.
+	textSize int
+	uses     map[Variable]int
 }
 
 // VariableError has only a position, since the text may be a Secret's value.
@@ -50,7 +54,7 @@ func (e *VariableError) Error() string { return fmt.Sprintf("line %d has an unkn
 
 // ParsePattern fails only on text that begins like a variable and is none. There is no escape, and no nesting.
 func ParsePattern(text string) (*Pattern, error) {
-	pattern := &Pattern{}
+	pattern := &Pattern{textSize: len(text), uses: map[Variable]int{}}
 	for rest := text; ; {
 		at := strings.Index(rest, opening)
 		if at < 0 {
@@ -64,6 +68,8 @@ func ParsePattern(text string) (*Pattern, error) {
 			return nil, &VariableError{Line: 1 + strings.Count(text[:len(text)-len(rest)+at], "\n")}
 		}
 		pattern.Text, pattern.Variables = append(pattern.Text, rest[:at]), append(pattern.Variables, variable)
+		pattern.textSize -= len("${}") + len(name)
+		pattern.uses[variable]++
 		rest = after
 	}
 }
@@ -78,9 +84,9 @@ func (p *Pattern) Render(values Values) []byte {
 }
 
 func (p *Pattern) size(values Values) int {
-	size := len(p.Text[0])
-	for i, variable := range p.Variables {
-		size += len(values[variable]) + len(p.Text[i+1])
+	size := p.textSize
+	for variable, count := range p.uses {
+		size += count * len(values[variable])
 	}
 	return size
 }

@@ -30,10 +30,14 @@ type Options struct {
 // KeyRule copies the source's key From to the copy's key To.
 type KeyRule struct{ From, To string }
 
+// MaxVaryingKeys bounds the keys of a source and its inputs if variables are in play, since each cluster then has its own list of them.
+const MaxVaryingKeys = 256
+
 // The reasons why a Secret cannot be copied, besides the error types here.
 var (
 	ErrLocalType = errors.New("a Secret of this type belongs to its own cluster")
 	ErrTooLarge  = errors.New("the copy would have more than 1 MiB")
+	ErrManyKeys  = errors.New("too many keys for content that differs by cluster")
 	ErrNoData    = errors.New("the copy would have no data")
 )
 
@@ -127,6 +131,13 @@ func (r *Recipe) parsePatterns() error {
 
 // Compose merges the inputs in order and then the source's own data, and selects the keys. It needs a value for each of Variables.
 func (r *Recipe) Compose(inputs []*Input, values Values) (*Template, error) {
+	keys := max(len(r.own.values), len(r.options.Keys))
+	for _, input := range inputs {
+		keys += len(input.values)
+	}
+	if len(values) > 0 && keys > MaxVaryingKeys {
+		return nil, ErrManyKeys
+	}
 	c := r.metadata
 	c.Type, c.values, c.variables = r.copyType(inputs), r.merge(inputs), values
 	if r.options.Keys != nil {

@@ -70,7 +70,7 @@ func newHub(server server, providers []remote.Provider) *Hub {
 			return h.readInput(ctx, name, func() (source.Consent, error) { return h.readConsent(ctx, name.Namespace) })
 		},
 		changed: func() { h.changed(false) },
-		wanted:  map[types.NamespacedName]source.Input{},
+		wanted:  map[types.NamespacedName]source.Input{}, outdated: map[types.NamespacedName]bool{},
 	}
 	h.secrets = newSecrets(server, h.inputs, h.usedByProvider, h.changed)
 	return h
@@ -168,12 +168,14 @@ func (h *Hub) refresh(log logr.Logger) error {
 	if err := secrets.readSources(&h.snapshot); err != nil {
 		return err
 	}
-	h.snapshot.Inputs, h.snapshot.Taken = h.inputs.snapshot(), time.Now()
 	if h.clustersStale.Swap(false) || !h.complete {
 		if err := h.refreshClusters(log, secrets); err != nil {
 			return err
 		}
 	}
+	// These come last, so that a change of an input is seen with any later one of a source or a registration.
+	h.snapshot.Inputs, h.snapshot.Outdated = h.inputs.snapshot()
+	h.snapshot.Taken = time.Now()
 	h.complete = h.complete || !secrets.incomplete
 	if !h.complete {
 		return remote.ErrLoading

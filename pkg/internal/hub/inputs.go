@@ -25,6 +25,8 @@ type inputs struct {
 	queue workqueue.TypedRateLimitingInterface[types.NamespacedName]
 	// wanted has an entry for each input that some source needs. No other is ever fetched.
 	wanted map[types.NamespacedName]source.Input
+	// outdated has those that are ready, but in another version than the watch has brought.
+	outdated map[types.NamespacedName]bool
 	// published is an immutable copy of wanted, or nil once that has changed.
 	published map[types.NamespacedName]source.Input
 }
@@ -47,6 +49,7 @@ func (in *inputs) want(names map[types.NamespacedName]bool) {
 	for name := range in.wanted {
 		if !names[name] {
 			delete(in.wanted, name)
+			delete(in.outdated, name)
 			in.published = nil
 			in.changed() // The last snapshot still has its data.
 		}
@@ -59,13 +62,13 @@ func (in *inputs) want(names map[types.NamespacedName]bool) {
 	}
 }
 
-func (in *inputs) snapshot() map[types.NamespacedName]source.Input {
+func (in *inputs) snapshot() (_ map[types.NamespacedName]source.Input, outdated map[types.NamespacedName]bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if in.published == nil {
 		in.published = maps.Clone(in.wanted)
 	}
-	return in.published
+	return in.published, maps.Clone(in.outdated)
 }
 
 // has reports whether a source is using a Secret.
@@ -97,15 +100,25 @@ func (in *inputs) updateAll() {
 func (in *inputs) judge(name types.NamespacedName) {
 	if decided, mayRead := in.candidate(name).Judge(name.Name, in.consent(name.Namespace)); !mayRead {
 		in.set(name, decided)
-		return
-	}
-	if in.wanted[name].State == source.InputMissing {
+	} else if in.wanted[name].State == source.InputMissing {
 		// An optional input that has come must not be passed over any longer.
 		in.set(name, source.Input{})
 	}
-	if in.queue != nil && in.isOutdated(name) {
+	if in.noteOutdated(name) && in.queue != nil {
 		in.queue.Add(name)
 	}
+}
+
+// noteOutdated needs mu. It returns the answer of isOutdated.
+func (in *inputs) noteOutdated(name types.NamespacedName) bool {
+	outdated := in.isOutdated(name)
+	if outdated && in.wanted[name].State == source.InputReady {
+		in.outdated[name] = true
+	} else if in.outdated[name] {
+		delete(in.outdated, name)
+		in.changed()
+	}
+	return outdated
 }
 
 // isOutdated needs mu. It reports whether an input is wanted, may be read, and has another version than the one that we have.
@@ -139,6 +152,7 @@ func (in *inputs) fetch(ctx context.Context, name types.NamespacedName) (retry b
 		return false
 	}
 	in.set(name, input)
+	in.noteOutdated(name)
 	// Without a version, the read has failed, or has seen what the watches have not brought yet.
 	return input.ResourceVersion == ""
 }

@@ -46,6 +46,18 @@ func TestInputs(t *testing.T) {
 			s.input("db", source.InputReady, "3")
 			s.fetching()
 		},
+		"a later source comes with word that the input is outdated": func(s *stub) {
+			begin(s)
+			s.send(watch.Modified, "db@2 consenting")
+			s.send(watch.Added, "view@3 source")
+			if !s.latest().Outdated[named("db")] {
+				s.t.Error("it is not outdated during the fetch")
+			}
+			s.fetched("db@2 consenting")
+			if len(s.latest().Outdated) > 0 {
+				s.t.Error("it is outdated after the fetch")
+			}
+		},
 		"a fetch that ends after consent has gone is dropped": func(s *stub) {
 			begin(s)
 			s.send(watch.Modified, "db@2 consenting")

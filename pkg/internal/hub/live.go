@@ -54,6 +54,18 @@ func (h *Hub) Confirm(ctx context.Context, snapshot *plan.Snapshot, name types.N
 	return h.confirmHistory(ctx)
 }
 
+// ConfirmGone is called before a copy loses an optional input. It fails unless the server, too, lacks that Secret.
+func (h *Hub) ConfirmGone(ctx context.Context, input types.NamespacedName) error {
+	live, err := h.get(ctx, secretsResource, input)
+	if err != nil {
+		return err
+	}
+	if live != nil {
+		return ErrStale
+	}
+	return h.confirmHistory(ctx)
+}
+
 func (h *Hub) confirmHistory(ctx context.Context) error {
 	position := h.secrets.mirror.Position()
 	switch err := h.secrets.checkHistory(ctx); {
@@ -77,11 +89,23 @@ func (s *secrets) mayBeLost(name types.NamespacedName) bool {
 	return s.deleted != nil && !s.deleted[name]
 }
 
+// mayBeInput also goes by the sources that are paused or invalid, whose inputs are not fetched.
+func (s *secrets) mayBeInput(name types.NamespacedName) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for at, e := range s.entries {
+		if e.isSource && at.Namespace == name.Namespace && source.MayUse(e.meta, name.Name) {
+			return true
+		}
+	}
+	return false
+}
+
 // Protects reports whether a Secret found on some cluster is in fact one of this
 // hub's sources, inputs or registrations. Any registration may point at the hub itself.
 func (h *Hub) Protects(ctx context.Context, secret *corev1.Secret) (bool, error) {
 	candidate := source.NewCandidate(secret, h.usedByProvider(&metav1.PartialObjectMetadata{ObjectMeta: secret.ObjectMeta}))
-	isInput := candidate.Consents || h.inputs.has(nameOf(secret))
+	isInput := candidate.Consents || h.inputs.has(nameOf(secret)) || h.secrets.mayBeInput(nameOf(secret))
 	if candidate.IsCopy || (!source.IsSource(secret) && !candidate.IsCredential && !isInput) {
 		return false, nil
 	}

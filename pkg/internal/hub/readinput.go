@@ -114,7 +114,8 @@ func (h *Hub) ReadInputs(ctx context.Context, names map[types.NamespacedName]boo
 		})
 	}
 	_ = reads.Wait() // Each input carries its own failure.
-	return h.inputs.snapshot(), slices.DeleteFunc(slices.Sorted(maps.Keys(consents)), func(namespace string) bool {
+	all, _ := h.inputs.snapshot()
+	return all, slices.DeleteFunc(slices.Sorted(maps.Keys(consents)), func(namespace string) bool {
 		_, isUnknown := unknown.Load(namespace)
 		return !isUnknown
 	})

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"iter"
@@ -55,10 +56,10 @@ func (w *World) WantedInputs() map[Key]bool {
 	return wanted
 }
 
-// AwaitsInputs reports whether the snapshot is yet to say anything about one of those.
-func (w *World) AwaitsInputs() bool {
-	for name := range w.WantedInputs() {
-		if w.Inputs[name].State == source.InputLoading {
+// AwaitsInputs reports whether the snapshot is yet to say anything about one of the source's inputs.
+func (r *Route) AwaitsInputs() bool {
+	for _, input := range r.Inputs {
+		if input.State == source.InputLoading {
 			return true
 		}
 	}
@@ -67,27 +68,44 @@ func (w *World) AwaitsInputs() bool {
 
 // compose returns the route itself if none of its inputs has changed. previous is the source's last route, or nil.
 func (r *Route) compose(snapshot *Snapshot, previous *Route) *Route {
-	if !r.Source.IsComposed() || !r.Source.Active() || (r.composed != nil && r.hasInputsOf(snapshot)) {
+	if !r.Source.IsComposed() || !r.Source.Active() || (r.composed != nil && r.awaiting == nil && r.hasInputsOf(snapshot)) {
 		return r
 	}
 	next := *r
 	next.composed, next.variants = make(map[remote.ID]*source.Source, len(r.Clusters)), map[string]*source.Source{}
-	next.Inputs = map[string]source.Input{}
-	var reusable map[string]*source.Source
-	if previous != nil && previous.given == r.given {
-		reusable = previous.variants
+	next.Inputs, next.awaiting = map[string]source.Input{}, nil
+	if previous == nil || previous.given != r.given {
+		previous = &Route{}
 	}
 	var variant *source.Source
 	sum, varies := sha256.New(), r.Source.VariesByCluster()
 	for _, id := range r.Clusters {
 		if variant == nil || varies {
-			variant = next.variantFor(r.Source.Bind(snapshot.Clusters[id], snapshot.Inputs), reusable, snapshot.Taken)
+			variant = next.variantFor(r.Source.Bind(snapshot.Clusters[id], snapshot.Inputs), previous.variants, snapshot.Taken)
 			_, _ = fmt.Fprintln(sum, variant.Composition.Version) // A hash takes any write.
 		}
 		next.composed[id] = variant
+		// The input may have been changed so that this cluster, or this version of the source, never has its old data.
+		if usesAny(variant, snapshot.Outdated) && !previous.gave(id, variant) {
+			if next.awaiting == nil {
+				next.awaiting = cmp.Or(previous.awaiting, r.Source.AwaitingInputs(snapshot.Taken))
+			}
+			next.composed[id] = next.awaiting
+			_, _ = fmt.Fprintln(sum, id)
+		}
 	}
 	next.InputsDigest = fmt.Sprintf("%.8x", sum.Sum(nil))
 	return &next
+}
+
+// gave reports whether a cluster has had content from the same inputs, in any of their versions.
+func (r *Route) gave(id remote.ID, variant *source.Source) bool {
+	before := r.composed[id]
+	return before != nil && slices.Equal(before.Composition.Used, variant.Composition.Used)
+}
+
+func usesAny(src *source.Source, inputs map[Key]bool) bool {
+	return slices.ContainsFunc(src.Composition.Used, func(name string) bool { return inputs[Key{Namespace: src.Name.Namespace, Name: name}] })
 }
 
 func (r *Route) hasInputsOf(snapshot *Snapshot) bool {
@@ -142,10 +160,13 @@ func (p *planner) contentProblem(src *source.Source) *Problem {
 	if problem := Unavailable(src); problem != nil || src.Composition == nil {
 		return problem
 	}
+	if unlabelled := src.Composition.Unlabelled; unlabelled != nil && p.someCopy(src, func(stamp *Stamp) bool { return p.lostInputWithLabels(src, stamp) }) {
+		return NewProblem(api.ReasonInputNotFound, "a registration has gone with the labels that named an input of the copy, so %s", unlabelled.Message)
+	}
 	// Whoever made an optional input may be about to make it again. The stamps tell, also after a restart.
 	var problem *Problem
 	for _, name := range src.Composition.Absent {
-		if !p.someCopyHas(src, name) {
+		if !p.someCopy(src, func(stamp *Stamp) bool { return stamp.hasInput(name) }) {
 			continue
 		}
 		input := Key{Namespace: src.Name.Namespace, Name: name}
@@ -165,11 +186,33 @@ func (p *planner) contentProblem(src *source.Source) *Problem {
 	return problem
 }
 
-// someCopyHas passes over leftovers, whose stamps no delivery will ever bring up to date.
-func (p *planner) someCopyHas(src *source.Source, input string) bool {
+// lostInputWithLabels reports whether a copy would lose an input only because a registration has gone out of sight.
+func (p *planner) lostInputWithLabels(src *source.Source, stamp *Stamp) bool {
+	return stamp.Registration == p.Cluster.ID && stamp.Inputs != "" && p.lostLabels(stamp) &&
+		slices.ContainsFunc(strings.Split(stamp.Inputs, ","), func(name string) bool { return !isInput(src, name) })
+}
+
+func (s *Stamp) hasInput(name string) bool {
+	return slices.Contains(strings.Split(s.Inputs, ","), name)
+}
+
+// DroppedInputs returns the optional inputs that the copy loses because they have gone. Like a Delete, that needs the hub's confirmation.
+func (a Action) DroppedInputs() (dropped []Key) {
+	if a.Source == nil || a.Source.Composition == nil || a.Current == nil || a.Current.Stamp == nil {
+		return nil
+	}
+	for _, name := range a.Source.Composition.Absent {
+		if a.Current.Stamp.hasInput(name) {
+			dropped = append(dropped, Key{Namespace: a.Source.Name.Namespace, Name: name})
+		}
+	}
+	return dropped
+}
+
+// someCopy passes over leftovers, whose stamps no delivery will ever bring up to date.
+func (p *planner) someCopy(src *source.Source, test func(*Stamp) bool) bool {
 	for key, secret := range p.Secrets {
-		if stamp := secret.Stamp; stamp != nil && stamp.Source == src.Name && slices.Contains(strings.Split(stamp.Inputs, ","), input) &&
-			p.isLiveCopy(key) && p.causeOfStay(key) == "" {
+		if stamp := secret.Stamp; stamp != nil && stamp.Source == src.Name && test(stamp) && p.isLiveCopy(key) && p.causeOfStay(key) == "" {
 			return true
 		}
 	}

@@ -230,3 +230,83 @@ func TestOlderSourceKeepsItsTargetWithoutInput(t *testing.T) {
 		t.Errorf("the copy holds %s, want token:older", got)
 	}
 }
+
+func TestAnInputThatALabelNamedStaysIfTheClusterVanishes(t *testing.T) {
+	for _, reach := range []string{toEdge, "cluster-selector=*"} {
+		h, s := newHub(), newServer("team")
+		h.hasInput("default", "token=default")
+		h.hasInput("for-eu", "token=eu")
+		h.composed(nil, reach, "from=default, for-${cluster.labels.region}?")
+		h.registerAs(edge, "Secret Cluster", "region=eu")
+		h.sync(t, edge, s)
+
+		h.registerAs(edge, "Secret")
+		h.restart()
+		expect(t, "without the Cluster", outcomes(h.afterDelay(t, edge, s))+" "+s.holds(pull), "pull>team InputNotFound map[token:eu]")
+		h.registerAs(edge, "Secret", "region=eu")
+		h.sync(t, edge, s)
+		h.registerAs(edge, "Secret")
+		h.sync(t, edge, s)
+		expect(t, "once somebody has removed the label", s.holds(pull), "map[token:default]")
+	}
+}
+
+func TestAnOutdatedInputGoesToNoNewCluster(t *testing.T) {
+	h, old, added := newHub(), newServer("team"), newServer("team")
+	h.register(edge)
+	h.hasInput("db", "token=leaked")
+	h.composed(nil, "cluster-selector=*", "from=db")
+	before := h.sync(t, edge, old)
+
+	h.Outdated = map[plan.Key]bool{key("team/db"): true}
+	h.register("team/added")
+	expect(t, "the new cluster", outcomes(h.sync(t, "team/added", added))+" "+added.holds(pull), "pull>team Pending nothing")
+	expect(t, "the other is woken", before.DependsOn.ChangedIn(h.route()), false)
+	h.composed(nil, "cluster-selector=*", "from=db", "name=other")
+	expect(t, "a new version of the source", outcomes(h.sync(t, edge, old))+" "+old.holds("team/other"), "pull>team Pending nothing")
+
+	h.Outdated = nil
+	h.hasInput("db", "token=new")
+	h.sync(t, "team/added", added)
+	expect(t, "after the fetch", added.holds("team/other"), "map[token:new]")
+}
+
+func TestATwinLeavesTheCopyOfARegistrationThatLacksItsInput(t *testing.T) {
+	for state, want := range map[source.InputState]string{source.InputLoading: "Pending", source.InputMissing: "InputNotFound", source.InputForbidden: "Forbidden"} {
+		h, s := newHub(), newServer("team")
+		h.register(edge)
+		h.register("team/twin")
+		h.hasInput("for-edge", "token=edge")
+		h.hasInput("for-twin", "token=twin")
+		h.composed(nil, "cluster-selector=*", "from=for-${cluster.name}")
+		h.sync(t, edge, s)
+		h.setInput("for-edge", source.Input{State: state})
+		p := h.plan("team/twin", s)
+		expect(t, "the twin's plan", actions(p)+outcomes(p), "pull>team "+want)
+	}
+}
+
+func TestContentThatDiffersByClusterHasFewKeys(t *testing.T) {
+	for keys, want := range map[int]string{255: "Delivered", 256: "Invalid"} {
+		h, s := newHub(), newServer("team")
+		h.register(edge)
+		var data []string
+		for i := range keys {
+			data = append(data, fmt.Sprint("key", i, "=x"))
+		}
+		h.hasInput("many", data...)
+		h.composed(pairs("url=${cluster.name}"), toEdge, "from=many", "substitute=url")
+		h.sync(t, edge, s)
+		expect(t, fmt.Sprint(keys, " keys and one more"), outcomes(h.plan(edge, s)), "pull>team "+want)
+	}
+}
+
+func TestANameThatNoSecretCanHaveIsNotLookedUp(t *testing.T) {
+	h, s := newHub(), newServer("team")
+	h.register(edge, "region=")
+	h.composed(pairs("a=1"), toEdge, "from=${cluster.labels.region}?")
+	expect(t, "an optional one", actions(h.plan(edge, s)), "create team/pull")
+	h.composed(nil, toEdge, "from=for-${cluster.labels.region}")
+	expect(t, "a required one", outcomes(h.plan(edge, s)), "pull>team InputNotFound")
+	expect(t, "wanted", len(h.route().WantedInputs()), 0)
+}

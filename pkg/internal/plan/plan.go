@@ -144,13 +144,9 @@ func (p *planner) postpone(key Key, src *source.Source, problem *Problem) {
 
 func (p *planner) deliver(key Key, src *source.Source) {
 	current, registration := p.Secrets[key], p.registrationFor(key, src)
-	if registration != p.Cluster.ID {
-		other := p.World.SourceOn(src.Name, registration)
-		if other != src && (other.Template == nil || !other.Template.On(registration).Digest.Equal(src.Template.On(registration).Digest)) {
-			p.postpone(key, src, NewProblem(api.ReasonConflict, "%s is the same server, and its copy %s is to have other data; list one of the two in %s",
-				registration, key, api.AnnotationExcludeClusters))
-			return
-		}
+	if problem := p.twinProblem(key, src, registration); problem != nil {
+		p.postpone(key, src, problem)
+		return
 	}
 	want := src.Template.On(registration)
 	before, remembered := p.Memory.settled[key]
@@ -194,10 +190,26 @@ func (p *planner) registrationFor(key Key, src *source.Source) remote.ID {
 		return p.Cluster.ID
 	}
 	old := current.Stamp
-	if old.Registration != p.Cluster.ID && old.Source == src.Name && old.Install == p.World.Install && p.intent(key, old) == wanted {
+	if old.Registration != p.Cluster.ID && old.Source == src.Name && old.Install == p.World.Install && p.targetIntent(key, old) == wanted {
 		return old.Registration
 	}
 	return p.Cluster.ID
+}
+
+// twinProblem says why a copy that is written for another registration cannot be written by this one, or returns nil.
+func (p *planner) twinProblem(key Key, src *source.Source, registration remote.ID) *Problem {
+	if registration == p.Cluster.ID {
+		return nil
+	}
+	other := p.World.SourceOn(src.Name, registration)
+	if problem := Unavailable(other); problem != nil {
+		return NewProblem(problem.Reason, "the copy is that of %s, which is the same server: %s", registration, problem.Message)
+	}
+	if !other.Template.On(registration).Digest.Equal(src.Template.On(registration).Digest) {
+		return NewProblem(api.ReasonConflict, "%s is the same server, and its copy %s is to have other data; list one of the two in %s",
+			registration, key, api.AnnotationExcludeClusters)
+	}
+	return nil
 }
 
 // stampFor leaves the revision empty if the data is about to change.

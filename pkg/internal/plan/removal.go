@@ -87,6 +87,18 @@ type Leftover struct {
 
 // intent asks the stamped source whether it wants this copy, through the stamped registration.
 func (p *planner) intent(key Key, stamp *Stamp) intent {
+	intent := p.targetIntent(key, stamp)
+	if intent != wanted {
+		return intent
+	}
+	if problem := Unavailable(p.World.SourceOn(stamp.Source, stamp.Registration)); problem != nil && problem.Reason == api.ReasonForbidden {
+		return forbidden
+	}
+	return wanted
+}
+
+// targetIntent is intent, whatever the state of the source's inputs.
+func (p *planner) targetIntent(key Key, stamp *Stamp) intent {
 	p.plan.DependsOn.Add(p.World, stamp.Source, stamp.Registration)
 	route := p.World.Routes[stamp.Source]
 	switch {
@@ -103,11 +115,7 @@ func (p *planner) intent(key Key, stamp *Stamp) intent {
 	case route.Source.Spec.CopyName != key.Name:
 		return unwanted
 	}
-	intent := p.namespaceIntent(route.Source, stamp.Registration, key.Namespace)
-	if problem := Unavailable(route.On(stamp.Registration)); intent == wanted && problem != nil && problem.Reason == api.ReasonForbidden {
-		return forbidden
-	}
-	return intent
+	return p.namespaceIntent(route.Source, stamp.Registration, key.Namespace)
 }
 
 // causeOfStay judges one copy on its own. It returns nothing if the copy is wanted, and

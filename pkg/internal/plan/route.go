@@ -32,6 +32,8 @@ type Route struct {
 	// composed has the source as it is on each cluster, and variants has each of those once, by its composition's version.
 	composed map[remote.ID]*source.Source
 	variants map[string]*source.Source
+	// awaiting stands in on the clusters that wait for an outdated input. It is nil if none does.
+	awaiting *source.Source
 
 	// given is the source as the hub has it.
 	given   *source.Source

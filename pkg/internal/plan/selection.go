@@ -13,7 +13,7 @@ import (
 // Selection records how a selector reached a copy's cluster. Once the selector no longer
 // does, this tells a relabelled cluster from an edited source and from a lost registration.
 //
-// It is zero for a cluster that the source names. It has neither the labels nor the
+// For a cluster that the source names it is zero, unless a label chooses an optional input. It has neither the labels nor the
 // source's other clusters, so that changes to those rewrite no copy.
 type Selection struct {
 	// Selector is a digest of the source's cluster-selector and cluster-namespaces.
@@ -24,13 +24,17 @@ type Selection struct {
 
 // selection says how a source that wants this cluster reaches it.
 func (p *planner) selection(src *source.Source) Selection {
-	if !p.isSelectedBy(src) {
-		return Selection{}
+	var selection Selection
+	if p.isSelectedBy(src) {
+		selection.Selector = p.World.Routes[src.Name].selector
+	} else if !src.Spec.NamesInputByLabel() {
+		return selection
 	}
 	if p.labelsFrom == "" {
 		p.labelsFrom = strings.Join(labelLenders(p.Cluster), ",")
 	}
-	return Selection{Selector: p.World.Routes[src.Name].selector, LabelsFrom: p.labelsFrom}
+	selection.LabelsFrom = p.labelsFrom
+	return selection
 }
 
 // isSelectedBy reports whether a source that wants this cluster reaches it by its selector, and not by a name.

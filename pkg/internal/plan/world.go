@@ -56,6 +56,8 @@ type Snapshot struct {
 	ClustersVersion int
 	// Inputs has the Secrets that an earlier world wanted. Any other is still loading.
 	Inputs map[types.NamespacedName]source.Input
+	// Outdated has those of which a newer version is being fetched.
+	Outdated map[types.NamespacedName]bool
 	// Taken is when this snapshot was made.
 	Taken time.Time
 }

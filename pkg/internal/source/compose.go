@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/content"
@@ -25,6 +26,8 @@ type Composition struct {
 	Inputs map[string]Input
 	// Used names those that are merged, in order. Absent has the optional ones that are not there.
 	Used, Absent []string
+	// Unlabelled is why some optional input has no name on this cluster, or nil.
+	Unlabelled *Unavailable
 	// Problem is set if there is nothing to deliver. The copies then stay as they are.
 	Problem *Unavailable
 
@@ -49,6 +52,12 @@ func (s *Source) VariesByCluster() bool {
 	return len(s.recipe.Variables) > 0 || slices.ContainsFunc(s.Spec.From, func(ref InputRef) bool { return len(ref.Name.Variables) > 0 })
 }
 
+// NamesInputByLabel reports whether an optional input depends on a label of the cluster.
+func (s *Spec) NamesInputByLabel() bool {
+	isLabel := func(variable content.Variable) bool { _, is := variable.Label(); return is }
+	return slices.ContainsFunc(s.From, func(ref InputRef) bool { return ref.Optional && slices.ContainsFunc(ref.Name.Variables, isLabel) })
+}
+
 // Bind looks up a composed source's variables and inputs for a cluster. It touches no data.
 func (s *Source) Bind(cluster *remote.Cluster, inputs map[types.NamespacedName]Input) *Composition {
 	c := &Composition{Inputs: make(map[string]Input, len(s.Spec.From)), values: content.Values{}}
@@ -56,13 +65,20 @@ func (s *Source) Bind(cluster *remote.Cluster, inputs map[types.NamespacedName]I
 	for _, ref := range s.Spec.From {
 		if problem := c.lookUp(ref.Name.Variables, cluster); problem != nil {
 			// An optional input is not meant for a cluster that lacks the label.
-			if !ref.Optional || problem.Reason != api.ReasonInputNotFound {
+			if ref.Optional && problem.Reason == api.ReasonInputNotFound {
+				c.Unlabelled = problem
+			} else {
 				c.note(problem)
 			}
 			continue
 		}
 		name := types.NamespacedName{Namespace: s.Name.Namespace, Name: strings.ToLower(string(ref.Name.Render(c.values)))}
-		c.add(name, inputs[name], ref.Optional)
+		if len(validation.IsDNS1123Subdomain(name.Name)) == 0 {
+			c.add(name, inputs[name], ref.Optional)
+		} else if !ref.Optional {
+			c.note(unavailable(api.ReasonInputNotFound, "on this cluster an input is named %s, which no Secret can be; change the cluster's label, or %s",
+				Quote(name.Name), api.AnnotationFrom))
+		}
 	}
 
 	sum := sha256.New()
@@ -124,8 +140,15 @@ func (c *Composition) add(name types.NamespacedName, input Input, optional bool)
 	case input.State == InputUnreadable:
 		c.note(unavailable(api.ReasonPending, "the input %s cannot be read from the hub: %s", name, input.Why))
 	default:
-		c.note(unavailable(api.ReasonPending, "the inputs are being read"))
+		c.note(beingRead)
 	}
+}
+
+var beingRead = unavailable(api.ReasonPending, "the inputs are being read")
+
+// AwaitingInputs returns the source as it is on a cluster that has to wait for a fetch.
+func (s *Source) AwaitingInputs(now time.Time) *Source {
+	return s.Compose(&Composition{Version: "loading", Problem: beingRead}, now)
 }
 
 // Compose returns the source as it is on the clusters with this composition, which it takes over.

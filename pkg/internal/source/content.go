@@ -75,6 +75,9 @@ func newTemplate(recipe *content.Recipe, spec *Spec, inputs []*content.Input, va
 	case errors.Is(err, content.ErrTooLarge):
 		return nil, &InvalidError{Key: "data", Problem: "with the inputs and variables, the copy would have more than 1 MiB; choose fewer keys in " +
 			api.AnnotationKeys + ", or split the source"}
+	case errors.Is(err, content.ErrManyKeys):
+		return nil, &InvalidError{Key: "data", Problem: fmt.Sprintf(
+			"the source differs by cluster, and has over %d keys with its inputs; deliver what all clusters share by a source of its own", content.MaxVaryingKeys)}
 	case err != nil:
 		return nil, err
 	case spec.Wiring.Pulls() && template.Type() != corev1.SecretTypeDockerConfigJson && template.Type() != corev1.SecretTypeDockercfg:

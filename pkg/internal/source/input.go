@@ -3,6 +3,7 @@ package source
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -43,6 +44,12 @@ func parseFrom(list string) ([]InputRef, error) {
 		refs = append(refs, InputRef{Name: pattern, Optional: optional})
 	}
 	return refs, err
+}
+
+// MayUse reports, from its metadata alone, whether a source could name the input on some cluster. It may be paused or invalid.
+func MayUse(src metav1.Object, input string) bool {
+	refs, _ := parseFrom(src.GetAnnotations()[api.AnnotationFrom]) // Parse reports the error.
+	return slices.ContainsFunc(refs, func(ref InputRef) bool { return matches(strings.ToLower(strings.Join(ref.Name.Text, "*")), input) })
 }
 
 // InputState says whether an input can be used.

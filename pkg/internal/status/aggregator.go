@@ -207,10 +207,7 @@ func (a *Aggregator) summarize(name types.NamespacedName, now time.Time) *summar
 	if recorded {
 		sum.status.RecordedResourceVersion = route.Version()
 	}
-	unreported := func(state *clusterState) bool {
-		return state == nil || (state.partial && state.counts[name].version == "")
-	}
-	if graceEnd := startedAt.Add(startupGrace); now.Before(graceEnd) && route.Source.Active() && slices.ContainsFunc(states, unreported) {
+	if graceEnd := startedAt.Add(startupGrace); now.Before(graceEnd) && route.Source.Active() && sum.lacksReports() {
 		sum.graceEnd = graceEnd
 	}
 	return sum

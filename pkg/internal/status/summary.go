@@ -224,6 +224,24 @@ func (s *summary) continueFrom(previous *api.SecretDeliveryStatus) {
 	}
 }
 
+// lacksReports reports whether an input has not been read, or some cluster has said nothing of the source as it is there.
+func (s *summary) lacksReports() bool {
+	for i, state := range s.states {
+		if state == nil || (state.problem == nil && state.counts[s.source.Name].version != s.route.On(s.route.Clusters[i]).Version()) {
+			return true
+		}
+	}
+	return s.route.AwaitsInputs()
+}
+
+// isVersionOf reports whether a status is about the same version of the source, as far as the inputs have been read.
+func (s *summary) isVersionOf(status *api.SecretDeliveryStatus) bool {
+	if status == nil || status.SourceResourceVersion != s.source.ResourceVersion {
+		return false
+	}
+	return Version(status) == s.route.Version() || (!s.graceEnd.IsZero() && s.route.AwaitsInputs())
+}
+
 // delivered reports whether every target is up to date.
 func (s *summary) delivered() bool { return Ready(&s.status).Status == metav1.ConditionTrue }
 

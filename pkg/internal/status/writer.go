@@ -174,7 +174,7 @@ func (w *Writer) reconcile(ctx context.Context, name types.NamespacedName) (reco
 	if sum == nil {
 		state = sourceState{failures: state.failures}
 	} else {
-		sameVersion := state.status != nil && Version(state.status) == Version(&sum.status)
+		sameVersion := sum.isVersionOf(state.status)
 		if next := state.nextWrite(sum, sameVersion, now); next.After(now) {
 			return reconcile.Result{RequeueAfter: next.Sub(now)}, nil
 		}
