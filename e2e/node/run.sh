@@ -11,5 +11,6 @@ trap '(($? == 0)) || describe_failure >&2' EXIT
 source ./install.sh
 source ./deliver.sh
 source ./pull.sh
+source ./default-pull.sh
 source ./mount.sh
 source ./uninstall.sh

@@ -20,7 +20,7 @@ make_credentials() {
 	sed "s/$NODE_IP:443/$NODE_IP:6443/" "$KUBECONFIG" >"$EDGE_KUBECONFIG"
 }
 
-# api_server NAME PORT
+# api_server NAME PORT [FLAG...]
 api_server() {
 	daemon "$1" kube-apiserver --secure-port "$2" --advertise-address "$NODE_IP" \
 		--etcd-servers http://127.0.0.1:2379 --etcd-prefix "/$1" \
@@ -28,13 +28,13 @@ api_server() {
 		--client-ca-file "$pki/ca.crt" --tls-cert-file "$pki/apiserver.crt" --tls-private-key-file "$pki/apiserver.key" \
 		--kubelet-client-certificate "$pki/apiserver-kubelet-client.crt" --kubelet-client-key "$pki/apiserver-kubelet-client.key" \
 		--kubelet-preferred-address-types InternalIP --service-account-issuer "https://$1.test" \
-		--service-account-key-file "$pki/sa.pub" --service-account-signing-key-file "$pki/sa.key"
+		--service-account-key-file "$pki/sa.pub" --service-account-signing-key-file "$pki/sa.key" "${@:3}"
 }
 
 start_control_planes() {
 	daemon etcd etcd --data-dir "$state/etcd"
 	make_credentials >"$LOGS/kubeadm.log" 2>&1
-	api_server hub 443
+	api_server hub 443 --feature-gates MutatingAdmissionPolicy=true --runtime-config admissionregistration.k8s.io/v1beta1=true
 	api_server edge 6443
 	eventually "the hub answers" kubectl get --raw /readyz
 	# For kubectl logs and exec.
