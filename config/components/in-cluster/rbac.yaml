@@ -21,6 +21,14 @@ rules:
   - apiGroups: [batch]
     resources: [cronjobs]
     verbs: [get, list, watch, patch]
+  # For restart, on a cluster that has Argo Rollouts.
+  - apiGroups: [argoproj.io]
+    resources: [rollouts]
+    verbs: [get, list, watch, patch]
+  # For default-pull-secret, which only checks that its policy is there.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingadmissionpolicies, mutatingadmissionpolicybindings]
+    verbs: [list, watch]
   # For replace-stuck-pods: find such Pods, see what would replace them, evict them.
   - apiGroups: [""]
     resources: [pods]

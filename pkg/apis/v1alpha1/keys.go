@@ -30,6 +30,7 @@ const (
 	AnnotationMountRoot         = Prefix + "mount-root"
 	AnnotationRestart           = Prefix + "restart"
 	AnnotationReplaceStuckPods  = Prefix + "replace-stuck-pods"
+	AnnotationDefaultPullSecret = Prefix + "default-pull-secret"
 )
 
 // AnnotationAllowFrom goes on a registration or a hub Namespace. It lists the
@@ -62,6 +63,12 @@ const StampPrefix = "copy." + Prefix
 // LabelManaged is "true" on every copy, so that copies alone can be watched.
 const LabelManaged = StampPrefix + "managed"
 
+// LabelDefaultPullSecret is "true" on the copies that the admission policy gives to new Pods.
+const LabelDefaultPullSecret = StampPrefix + "default-pull-secret"
+
+// PullPolicyName is that of the MutatingAdmissionPolicy for AnnotationDefaultPullSecret, and of its binding.
+const PullPolicyName = "secret-courier-default-pull-secret"
+
 // The annotations that make up a copy's stamp.
 const (
 	StampSource         = StampPrefix + "source"
@@ -79,6 +86,8 @@ const (
 	StampLabelsFrom     = StampPrefix + "labels-from"
 	StampInputs         = StampPrefix + "inputs"
 	StampDeliveredAt    = StampPrefix + "delivered-at"
+	StampKeyRevisions   = StampPrefix + "key-revisions"
+	StampRestartDue     = StampPrefix + "restart-due"
 )
 
 // Annotations on the objects that use a copy.

@@ -22,14 +22,16 @@ const (
 	ReasonInputNotFound      Reason = "InputNotFound"
 	ReasonConflict           Reason = "Conflict"
 	ReasonRejected           Reason = "Rejected"
+	ReasonRestartPending     Reason = "RestartPending"
+	ReasonPolicyNotFound     Reason = "PolicyNotFound"
 )
 
 // Reasons lists every reason, those that need a person first and those that
 // pass by themselves last.
 func Reasons() []Reason {
 	return []Reason{
-		ReasonInvalid, ReasonForbidden, ReasonInvalidCredentials, ReasonConflict, ReasonRejected,
-		ReasonClusterAmbiguous, ReasonClusterNotFound, ReasonClusterUnreachable, ReasonInputNotFound, ReasonNamespaceNotFound,
+		ReasonInvalid, ReasonForbidden, ReasonInvalidCredentials, ReasonConflict, ReasonRejected, ReasonRestartPending,
+		ReasonClusterAmbiguous, ReasonClusterNotFound, ReasonClusterUnreachable, ReasonInputNotFound, ReasonNamespaceNotFound, ReasonPolicyNotFound,
 		ReasonClusterNotReady, ReasonClusterPaused, ReasonPaused, ReasonNoTargets, ReasonPending, ReasonClusterDrained, ReasonDelivered,
 	}
 }

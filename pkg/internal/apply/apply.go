@@ -73,6 +73,8 @@ func (a *Applier) Apply(connection *clustercache.Connection, operation *reconcil
 			err = r.read(ctx, operation.Subject.Key, nil)
 		case reconcile.Wire:
 			err = r.wire(ctx, asked.Change)
+		case reconcile.ReadPods:
+			applied.OldestPod = r.oldestPod(ctx, asked.Workload)
 		case reconcile.Evict:
 			applied = r.evict(ctx, asked)
 		default:

@@ -39,8 +39,8 @@ func (r request) justifyEviction(ctx context.Context, asked reconcile.Evict) (st
 	if next == nil {
 		return "", err
 	}
-	if len(next.PullSecrets) > 0 {
-		return asked.Justification(next, nil), nil
+	if name := asked.Justification(next, nil); name != "" || len(next.PullSecrets) > 0 {
+		return name, nil
 	}
 	live, err := conn.Call(ctx, r.client.Core.ServiceAccounts(asked.Pod.Namespace).Get, next.Account, metav1.GetOptions{})
 	if err != nil {

@@ -1,14 +1,17 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/util/retry"
 
-	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/clustercache"
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
 	"github.com/secret-courier/secret-courier/pkg/internal/reconcile"
@@ -19,33 +22,47 @@ import (
 func (r request) wire(ctx context.Context, change wiring.Change) error {
 	object := change.Object
 	err := r.patch(ctx, change)
-	if apierrors.IsConflict(err) {
-		// There may be no watch, or it may ignore the new version as a change of status.
-		var live metav1.Object
-		live, err = clustercache.Consumers(r.client, object.Kind, object.Namespace).Get(ctx, object.Name)
-		if err == nil {
-			r.connection.PutConsumer(object.Kind, live)
-			return errStalePlan
-		}
-	}
 	if apierrors.IsNotFound(err) {
 		r.connection.ForgetConsumer(object)
+	}
+	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
 		return errStalePlan
 	}
 	return err
 }
 
+// patch fails with a conflict if the object has changed, and then records it as it is.
+// There may be no watch, or that may ignore the new version as a change of status.
 func (r request) patch(ctx context.Context, change wiring.Change) error {
 	object := change.Object
-	patch, err := change.Patch()
-	if err != nil {
-		return plan.NewProblem(api.ReasonRejected, "no patch can be built for %s; give each of its imagePullSecrets, volumes and containers a name", object)
-	}
-	patched, err := clustercache.Consumers(r.client, object.Kind, object.Namespace).Patch(ctx, object.Name, patch)
+	client := clustercache.Consumers(r.client, object.Kind, object.Namespace)
+	patched, err := client.Patch(ctx, object.Name, change.Patch())
 	if err == nil {
 		r.connection.PutConsumer(object.Kind, patched)
 	}
-	return err
+	// The server applies the patch before it compares the resourceVersion, so a stale one may be invalid.
+	if !apierrors.IsConflict(err) && !apierrors.IsInvalid(err) {
+		return err
+	}
+	live, readErr := client.Get(ctx, object.Name)
+	if readErr != nil || live.GetResourceVersion() == object.ResourceVersion {
+		return cmp.Or(readErr, err)
+	}
+	r.connection.PutConsumer(object.Kind, live)
+	return apierrors.NewConflict(schema.GroupResource{Resource: string(object.Kind)}, object.Name, errStalePlan)
+}
+
+// oldestPod never fails: without the right to list Pods, the workload's own status has to tell.
+func (r request) oldestPod(ctx context.Context, workload *wiring.Object) (oldest time.Time) {
+	pods := r.client.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("pods")).Namespace(workload.Namespace)
+	selection := metav1.ListOptions{LabelSelector: workload.Selector, FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"}
+	_, err := conn.Each(ctx, conn.NewFeed(pods, selection), func(pod *metav1.PartialObjectMetadata) {
+		oldest = plan.Earliest(oldest, pod.CreationTimestamp.Time)
+	})
+	if err != nil {
+		return time.Time{}
+	}
+	return oldest
 }
 
 // unwire takes a copy out of use, going by live lists, so that it can be deleted.
@@ -75,7 +92,7 @@ func (r request) listConsumers(ctx context.Context, kinds []wiring.Kind, namespa
 				objects = append(objects, reduced)
 			}
 		})
-		if err != nil && !apierrors.IsForbidden(err) {
+		if err != nil && !apierrors.IsForbidden(err) && (kind != wiring.Rollout || !apierrors.IsNotFound(err)) {
 			return nil, err
 		}
 	}

@@ -6,7 +6,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/gentype"
 
+	"github.com/secret-courier/secret-courier/pkg/internal/argorollouts"
 	"github.com/secret-courier/secret-courier/pkg/internal/wiring"
 	"github.com/secret-courier/secret-courier/remote/conn"
 )
@@ -15,7 +17,7 @@ import (
 type ConsumerClient struct {
 	Feed conn.Feed
 	Get  func(ctx context.Context, name string) (metav1.Object, error)
-	// Patch takes a strategic merge patch.
+	// Patch takes a JSON patch.
 	Patch func(ctx context.Context, name string, patch []byte) (metav1.Object, error)
 }
 
@@ -30,6 +32,11 @@ func Consumers(client *conn.Client, kind wiring.Kind, namespace string) Consumer
 		return newConsumerClient(client.Apps.DaemonSets(namespace))
 	case wiring.CronJob:
 		return newConsumerClient(client.Batch.CronJobs(namespace))
+	case wiring.Rollout:
+		// This fails only for a configuration from which the client could not have been built either.
+		rollouts, _ := client.Custom(argorollouts.Resource.GroupVersion(), argorollouts.AddToScheme)
+		return newConsumerClient(gentype.NewClientWithList(argorollouts.Resource.Resource, rollouts, metav1.ParameterCodec, namespace,
+			func() *argorollouts.Rollout { return &argorollouts.Rollout{} }, func() *argorollouts.RolloutList { return &argorollouts.RolloutList{} }))
 	default:
 		return newConsumerClient(client.Core.ServiceAccounts(namespace))
 	}
@@ -49,7 +56,7 @@ func newConsumerClient[Object metav1.Object, List runtime.Object](client typedCl
 		},
 		Patch: func(ctx context.Context, name string, patch []byte) (metav1.Object, error) {
 			return conn.Call(ctx, func(ctx context.Context, name string, options metav1.PatchOptions) (Object, error) {
-				return client.Patch(ctx, name, types.StrategicMergePatchType, patch, options)
+				return client.Patch(ctx, name, types.JSONPatchType, patch, options)
 			}, name, metav1.PatchOptions{})
 		},
 	}

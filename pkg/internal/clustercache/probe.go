@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/argorollouts"
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
 	"github.com/secret-courier/secret-courier/pkg/internal/wiring"
 	"github.com/secret-courier/secret-courier/remote/conn"
@@ -26,6 +27,7 @@ var (
 		wiring.StatefulSet:    appsv1.SchemeGroupVersion.WithResource("statefulsets"),
 		wiring.DaemonSet:      appsv1.SchemeGroupVersion.WithResource("daemonsets"),
 		wiring.CronJob:        batchv1.SchemeGroupVersion.WithResource("cronjobs"),
+		wiring.Rollout:        argorollouts.Resource,
 	}
 )
 
@@ -46,7 +48,7 @@ func (r *resourceCache[Object, Item]) checkAs(resource schema.GroupVersionResour
 
 // checkable is false while a list is awaited. A finding about the old content would only cut that list off.
 func (r *resource) checkable() bool {
-	return !r.checked.Empty() && !r.loading() && r.coverage.Failure == nil
+	return !r.checked.Empty() && !r.loading() && r.coverage.Failure == nil && !r.coverage.Unserved
 }
 
 // doubts reports whether a write or a read has disagreed with a mirror.

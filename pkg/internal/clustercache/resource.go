@@ -38,6 +38,9 @@ type mirror interface {
 type resource struct {
 	mirror mirror
 	feed   func(client *conn.Client, namespace string) conn.Feed
+	// versions is set if a cluster may not serve the resource. Only the list or watch that runs uses served.
+	versions []schema.GroupVersionResource
+	served   schema.GroupVersionResource
 	// required is set if no plan can be made without it, so that its failure is the cluster's.
 	required bool
 	// checked names the resource if single objects of it may be read, so that the mirror can be checked.
@@ -102,7 +105,7 @@ func (c *Cache) advanceResource(r *resource, now time.Time) (next time.Time) {
 	}
 	failing := r.coverage.Failure != nil
 	polls := c.watch.Poll || failing
-	mayWatch := c.watch.Live && !failing && r.coverage.Namespaces == nil && !c.store.distrustsWatches()
+	mayWatch := c.watch.Live && !failing && !r.coverage.Unserved && r.coverage.Namespaces == nil && !c.store.distrustsWatches()
 	switch {
 	case r.stop != nil:
 	case !failing && (r.loading() || r.coverage.OlderThan(r.asOf) || slices.ContainsFunc(r.namespaces, r.coverage.Untried)):
@@ -123,10 +126,11 @@ func (c *Cache) advanceResource(r *resource, now time.Time) (next time.Time) {
 // list with check also compares the result with a live read, in case it came from a stale watch cache.
 func (c *Cache) list(r *resource, check bool) {
 	var visible map[string]bool
+	var served bool
 	began, store := time.Now(), c.store
 	// The retries of a cluster that is down take no turn from the others.
 	first := r.required && !r.listed && c.failures == 0
-	r.stop = c.start(func(ctx context.Context, client *conn.Client) error {
+	r.stop = c.start(func(ctx context.Context, client *conn.Client) (err error) {
 		if first {
 			release, err := c.pool.firstLists.Acquire(ctx, 1)
 			if err != nil {
@@ -134,7 +138,14 @@ func (c *Cache) list(r *resource, check bool) {
 			}
 			defer release()
 		}
-		err := r.mirror.List(ctx, r.feed(client, metav1.NamespaceAll))
+		served, err = r.discover(ctx, client)
+		if err != nil {
+			return err
+		}
+		if !served {
+			return r.mirror.List(ctx)
+		}
+		err = r.mirror.List(ctx, r.feed(client, metav1.NamespaceAll))
 		if apierrors.IsForbidden(err) && !clustererror.IsAnonymous(err) {
 			visible, err = r.listEach(ctx, client, c.namespacesToList(r))
 		}
@@ -152,6 +163,7 @@ func (c *Cache) list(r *resource, check bool) {
 		case err == nil:
 			store.lastContact = time.Now()
 			r.listSucceeded(began, visible, c.listInterval())
+			r.coverage.Unserved = !served
 		case r.required:
 			c.fail(err)
 		default:

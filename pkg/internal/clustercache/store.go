@@ -8,8 +8,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/argorollouts"
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
 	"github.com/secret-courier/secret-courier/pkg/internal/reconcile"
 	"github.com/secret-courier/secret-courier/pkg/internal/wiring"
@@ -28,6 +30,7 @@ type store struct {
 	namespaces *resourceCache[*corev1.Namespace, plan.Namespace]
 	consumers  map[wiring.Kind]*resourceCache[metav1.Object, *wiring.Object]
 	pods       *resourceCache[*corev1.Pod, *wiring.StuckPod]
+	policy     []policyCache
 	// unmanaged has the Secrets found at targets that the watch on copies does not cover.
 	unmanaged map[plan.Key]unmanagedSecret
 	// readAhead is as in reconcile.Observed.
@@ -118,6 +121,7 @@ func (s *store) follow(watch reconcile.Watch) {
 		s.pods = nil
 	}
 	s.followConsumers(watch)
+	s.followPolicy(watch)
 }
 
 func (s *store) followConsumers(watch reconcile.Watch) {
@@ -136,6 +140,9 @@ func (s *store) followConsumers(watch reconcile.Watch) {
 			feed := func(client *conn.Client, namespace string) conn.Feed { return Consumers(client, kind, namespace).Feed }
 			s.consumers[kind] = newResourceCache(feed, wiring.Reduce, s.changed)
 			s.consumers[kind].objects.Same = (*wiring.Object).Same
+			if kind == wiring.Rollout {
+				s.consumers[kind].versions = []schema.GroupVersionResource{argorollouts.Resource}
+			}
 			s.consumers[kind].checkAs(consumerResources[kind], func(object *wiring.Object) string { return object.ResourceVersion })
 		}
 		s.consumers[kind].namespaces, s.consumers[kind].asOf = watch.ConsumersIn, watch.ConsumersAsOf
@@ -152,6 +159,9 @@ func (s *store) resources() iter.Seq[*resource] {
 	}
 	if s.pods != nil {
 		all = append(all, &s.pods.resource)
+	}
+	for _, c := range s.policy {
+		all = append(all, &c.resource)
 	}
 	return slices.Values(all)
 }
@@ -193,6 +203,9 @@ func (s *store) observe() reconcile.Observed {
 	if s.pods != nil {
 		observed.PodList = new(s.pods.coverage)
 		observed.StuckPods = slices.Collect(maps.Values(s.pods.objects.Items()))
+	}
+	for _, c := range s.policy {
+		observed.Policy = append(observed.Policy, c.observe())
 	}
 	return observed
 }

@@ -25,6 +25,8 @@ type Options struct {
 	Substitute func(key string) bool
 	// HasInputs is set if the source names any, even if none of them exists.
 	HasInputs bool
+	// DefaultPull labels the copy for the admission policy.
+	DefaultPull bool
 }
 
 // KeyRule copies the source's key From to the copy's key To.
@@ -96,6 +98,9 @@ func NewRecipe(secret *corev1.Secret, options Options) (*Recipe, error) {
 	c.Annotations = carried(secret.Annotations, claimingAnnotations, options.Metadata)
 	if IsNephioOptIn(c.Annotations[api.NephioApp]) {
 		c.Annotations[api.NephioApp] = api.NephioAppCopy
+	}
+	if options.DefaultPull {
+		c.Labels[api.LabelDefaultPullSecret] = "true"
 	}
 	c.LabelKeys = strings.Join(slices.Sorted(maps.Keys(c.Labels)), ",")
 	c.AnnotationKeys = strings.Join(slices.Sorted(maps.Keys(c.Annotations)), ",")

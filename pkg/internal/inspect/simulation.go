@@ -209,7 +209,8 @@ func (s *simulation) inspection() *Inspection {
 // union returns a Watch that covers both.
 func union(a, b reconcile.Watch) reconcile.Watch {
 	merge := func(a, b []string) []string { return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b)))) }
-	a.Poll = a.Poll || b.Poll
+	a.Poll, a.Policy = a.Poll || b.Poll, a.Policy || b.Policy
+	a.PolicyAsOf = plan.Latest(a.PolicyAsOf, b.PolicyAsOf)
 	a.ConsumersAsOf = plan.Latest(a.ConsumersAsOf, b.ConsumersAsOf)
 	a.ConsumersIn, a.PodsIn = merge(a.ConsumersIn, b.ConsumersIn), merge(a.PodsIn, b.PodsIn)
 	if len(b.Consumers) > len(a.Consumers) {

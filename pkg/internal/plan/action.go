@@ -40,7 +40,9 @@ type Action struct {
 	Stamp Stamp
 	// Repair is set if the target has had this very data before.
 	Repair bool
-	// StampOnly is set for an Update that only records where the copy is and how it was selected.
+	// ChangesReads is set if the source has restart, and the data is not what the copy's readers may have started with.
+	ChangesReads bool
+	// StampOnly is set for an Update that changes nothing for those who use the copy.
 	StampOnly bool
 	// HandOver is set for an Update of a copy that its source has given up. Like a Delete, it needs the hub's confirmation.
 	HandOver bool

@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/secret-courier/secret-courier/pkg/internal/lazymap"
 	"github.com/secret-courier/secret-courier/pkg/internal/source"
 )
 
@@ -72,14 +73,7 @@ func (p *planner) carryDeletions(removable []Key, owners map[Key]*source.Source)
 		recreated := deleted.sourceGone && delivering[deleted.source]
 		spared := p.Secrets[key] != nil && p.isLiveCopy(key) && !underWay[key]
 		if !refilled && !recreated && !spared && p.Now.Sub(deleted.at) < breakerWindow {
-			p.rememberDeletion(key, deleted)
+			lazymap.Put(&p.plan.Memory.deleted, key, deleted)
 		}
 	}
-}
-
-func (p *planner) rememberDeletion(key Key, deleted deletion) {
-	if p.plan.Memory.deleted == nil {
-		p.plan.Memory.deleted = map[Key]deletion{}
-	}
-	p.plan.Memory.deleted[key] = deleted
 }

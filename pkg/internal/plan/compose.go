@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"io"
 	"iter"
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/lazymap"
 	"github.com/secret-courier/secret-courier/pkg/internal/source"
 	"github.com/secret-courier/secret-courier/remote"
 )
@@ -68,12 +69,12 @@ func (r *Route) AwaitsInputs() bool {
 
 // compose returns the route itself if none of its inputs has changed. previous is the source's last route, or nil.
 func (r *Route) compose(snapshot *Snapshot, previous *Route) *Route {
-	if !r.Source.IsComposed() || !r.Source.Active() || (r.composed != nil && r.awaiting == nil && r.hasInputsOf(snapshot)) {
+	if !r.Source.IsComposed() || !r.Source.Active() || (r.composed != nil && r.awaiting == nil && r.isAsIn(snapshot, r.Inputs)) {
 		return r
 	}
 	next := *r
-	next.composed, next.variants = make(map[remote.ID]*source.Source, len(r.Clusters)), map[string]*source.Source{}
-	next.Inputs, next.awaiting = map[string]source.Input{}, nil
+	next.composed, next.variants = make(map[remote.ID]*source.Source, len(r.Clusters)), make(map[string]*source.Source, len(r.variants))
+	next.Inputs, next.awaiting = make(map[string]source.Input, len(r.Inputs)), nil
 	if previous == nil || previous.given != r.given {
 		previous = &Route{}
 	}
@@ -81,8 +82,10 @@ func (r *Route) compose(snapshot *Snapshot, previous *Route) *Route {
 	sum, varies := sha256.New(), r.Source.VariesByCluster()
 	for _, id := range r.Clusters {
 		if variant == nil || varies {
-			variant = next.variantFor(r.Source.Bind(snapshot.Clusters[id], snapshot.Inputs), previous.variants, snapshot.Taken)
-			_, _ = fmt.Fprintln(sum, variant.Composition.Version) // A hash takes any write.
+			variant = r.variantOn(id, snapshot, next.variants, previous.variants)
+			next.variants[variant.Composition.Version] = variant
+			maps.Copy(next.Inputs, variant.Composition.Inputs)
+			_, _ = io.WriteString(sum, variant.Composition.Version+"\n") // A hash takes any write.
 		}
 		next.composed[id] = variant
 		// The input may have been changed so that this cluster, or this version of the source, never has its old data.
@@ -108,8 +111,9 @@ func usesAny(src *source.Source, inputs map[Key]bool) bool {
 	return slices.ContainsFunc(src.Composition.Used, func(name string) bool { return inputs[Key{Namespace: src.Name.Namespace, Name: name}] })
 }
 
-func (r *Route) hasInputsOf(snapshot *Snapshot) bool {
-	for name, input := range r.Inputs {
+// isAsIn reports whether a snapshot has these of the source's inputs unchanged.
+func (r *Route) isAsIn(snapshot *Snapshot, inputs map[string]source.Input) bool {
+	for name, input := range inputs {
 		if snapshot.Inputs[Key{Namespace: r.Source.Name.Namespace, Name: name}] != input {
 			return false
 		}
@@ -117,18 +121,17 @@ func (r *Route) hasInputsOf(snapshot *Snapshot) bool {
 	return true
 }
 
-func (r *Route) variantFor(composition *source.Composition, reusable map[string]*source.Source, now time.Time) *source.Source {
-	variant := r.variants[composition.Version]
-	if variant != nil {
+// variantOn composes the source for a cluster, unless it or another cluster has the result already.
+func (r *Route) variantOn(id remote.ID, snapshot *Snapshot, made, reusable map[string]*source.Source) *source.Source {
+	// A route is made anew when a cluster changes, so only the inputs can have.
+	if before := r.composed[id]; before != nil && before != r.awaiting && r.isAsIn(snapshot, before.Composition.Inputs) {
+		return before
+	}
+	composition := r.Source.Bind(snapshot.Clusters[id], snapshot.Inputs)
+	if variant := cmp.Or(made[composition.Version], reusable[composition.Version]); variant != nil && maps.Equal(variant.Composition.Inputs, composition.Inputs) {
 		return variant
 	}
-	variant = reusable[composition.Version]
-	if variant == nil || !maps.Equal(variant.Composition.Inputs, composition.Inputs) {
-		variant = r.Source.Compose(composition, now)
-	}
-	r.variants[composition.Version] = variant
-	maps.Copy(r.Inputs, composition.Inputs)
-	return variant
+	return r.Source.Compose(composition, snapshot.Taken)
 }
 
 // Unavailable says why an active source has nothing to deliver on its cluster, or returns nil.
@@ -174,10 +177,7 @@ func (p *planner) contentProblem(src *source.Source) *Problem {
 		if !known {
 			since = p.Now
 		}
-		if p.plan.Memory.absentSince == nil {
-			p.plan.Memory.absentSince = map[Key]time.Time{}
-		}
-		p.plan.Memory.absentSince[input] = since
+		lazymap.Put(&p.plan.Memory.absentSince, input, since)
 		if due := since.Add(p.World.Policy.PruneDelay); due.After(p.Now) {
 			p.plan.Wake = Earliest(p.plan.Wake, due)
 			problem = NewProblem(api.ReasonPending, "the optional input %s has gone; unless it returns within --prune-delay, the copy is made without it", input)

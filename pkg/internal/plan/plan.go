@@ -36,8 +36,10 @@ type Input struct {
 	Namespaces map[Key]Namespace
 	// Unwired holds the copies that nothing uses beyond what their source asks for.
 	Unwired map[Key]bool
-	Memory  Memory
-	Now     time.Time
+	// Followed has, for a copy with restart, the revision that all of its readers have a record of.
+	Followed map[Key]string
+	Memory   Memory
+	Now      time.Time
 }
 
 // Memory passes from one plan to the next. Losing it is safe: a deletion waits
@@ -45,16 +47,28 @@ type Input struct {
 type Memory struct {
 	unwantedSince map[types.UID]time.Time
 	settled       map[Key]settled
-	deleted       map[Key]deletion
+	// removed has how the copies stood that were deleted from under their workloads.
+	removed map[Key]settled
+	deleted map[Key]deletion
 	// absentSince has the optional inputs that have gone, and that some copy still has.
 	absentSince map[Key]time.Time
 }
 
 // settled is how a target stood when it was last up to date.
 type settled struct {
-	source   types.NamespacedName
-	digest   content.Digest
-	revision string
+	source       types.NamespacedName
+	digest       content.Digest
+	revision     string
+	keyRevisions string
+	// removed is zero unless the copy has been deleted.
+	removed time.Time
+}
+
+// removedMemory is how long it is remembered after that.
+const removedMemory = 24 * time.Hour
+
+func settledAs(secret *Secret) settled {
+	return settled{source: secret.Stamp.Source, digest: secret.Digest, revision: secret.Stamp.Revision, keyRevisions: secret.Stamp.KeyRevisions}
 }
 
 // Plan is what to do on one cluster, and how things stand until that is done.
@@ -131,6 +145,7 @@ func For(input Input) Plan {
 
 	// Every other copy is deleted, kept or held.
 	p.sweep(owners)
+	p.rememberRemoved()
 	return p.plan
 }
 
@@ -156,6 +171,7 @@ func (p *planner) deliver(key Key, src *source.Source) {
 		// Putting back what was there is no change of data, and restarts nothing.
 		action.Stamp.Revision = before.revision
 	}
+	action.ChangesReads = p.stampRestarts(&action.Stamp, key, src, want.Digest)
 	switch {
 	case current == nil:
 		action.Verb = Create
@@ -171,7 +187,9 @@ func (p *planner) deliver(key Key, src *source.Source) {
 			action.Verb, action.StampOnly = Update, true
 			p.plan.Actions = append(p.plan.Actions, action)
 		}
-		p.plan.Memory.settled[key] = settled{source: src.Name, digest: want.Digest, revision: current.Stamp.Revision}
+		now := settledAs(current)
+		now.digest = want.Digest // That is shared by all the copies.
+		p.plan.Memory.settled[key] = now
 		p.plan.Outcomes = append(p.plan.Outcomes, Outcome{Source: src, Namespace: key.Namespace, Copy: current})
 		return
 	}

@@ -3,11 +3,9 @@ package plan
 import (
 	"cmp"
 	"slices"
-	"time"
-
-	"k8s.io/apimachinery/pkg/types"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/lazymap"
 	"github.com/secret-courier/secret-courier/pkg/internal/source"
 )
 
@@ -238,17 +236,14 @@ func (p *planner) remove(key Key) {
 	if !known {
 		since = p.Now
 	}
-	if p.plan.Memory.unwantedSince == nil {
-		p.plan.Memory.unwantedSince = map[types.UID]time.Time{}
-	}
-	p.plan.Memory.unwantedSince[current.UID] = since
+	lazymap.Put(&p.plan.Memory.unwantedSince, current.UID, since)
 	p.leave(key, Pending, CauseUnwanted)
 	if due := since.Add(p.World.Policy.PruneDelay); due.After(p.Now) {
 		p.plan.Wake = Earliest(p.plan.Wake, due)
 	} else {
 		p.delete(key)
 		name := current.Stamp.Source
-		p.rememberDeletion(key, deletion{source: name, at: p.Now, sourceGone: p.World.Sources[name] == nil})
+		lazymap.Put(&p.plan.Memory.deleted, key, deletion{source: name, at: p.Now, sourceGone: p.World.Sources[name] == nil})
 	}
 }
 

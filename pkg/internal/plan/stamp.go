@@ -28,6 +28,9 @@ type Stamp struct {
 	Inputs string
 	// Revision is random, and changes only with the data.
 	Revision string
+	// KeyRevisions has, as key=revision, the keys that have not changed since an earlier one. Like RestartDue, it is only there for restart.
+	KeyRevisions string
+	RestartDue   RestartDue
 	// DeliveredAt is when the data was written, in RFC 3339. A copy whose data an older release wrote has none.
 	DeliveredAt string
 	// Held is CauseBreaker, CauseHubRestored or empty. No later plan could work those two out again.
@@ -35,9 +38,10 @@ type Stamp struct {
 	Wired Wired
 }
 
-// sameDelivery reports whether two stamps differ at most in Target and Selection.
+// sameDelivery reports whether two stamps differ only in what is nothing to those who use the copy.
 func (s Stamp) sameDelivery(other Stamp) bool {
 	s.Target, s.Selection = other.Target, other.Selection
+	s.KeyRevisions, s.RestartDue = other.KeyRevisions, other.RestartDue
 	return s == other
 }
 
@@ -79,6 +83,8 @@ func parseStamp(annotations map[string]string) *Stamp {
 		LabelKeys:      annotations[api.StampLabels],
 		AnnotationKeys: annotations[api.StampAnnotations],
 		Revision:       annotations[api.StampRevision],
+		KeyRevisions:   annotations[api.StampKeyRevisions],
+		RestartDue:     RestartDue(annotations[api.StampRestartDue]),
 		Inputs:         annotations[api.StampInputs],
 		DeliveredAt:    annotations[api.StampDeliveredAt],
 		Target:         ParseKey(annotations[api.StampTarget]),
@@ -136,6 +142,8 @@ func (s Stamp) Annotations() map[string]string {
 		api.StampLabels:         s.LabelKeys,
 		api.StampAnnotations:    s.AnnotationKeys,
 		api.StampRevision:       s.Revision,
+		api.StampKeyRevisions:   s.KeyRevisions,
+		api.StampRestartDue:     string(s.RestartDue),
 		api.StampInputs:         s.Inputs,
 		api.StampDeliveredAt:    s.DeliveredAt,
 		api.StampHeld:           held,

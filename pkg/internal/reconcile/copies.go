@@ -44,7 +44,7 @@ func (r *reconciler) writeCopies() {
 			operation.Sources = append(operation.Sources, current.Stamp.Source)
 		}
 		// Noted before the write too, because the watch may bring the new data before the write returns.
-		r.result.Memory.noteChange(action, r.Now)
+		r.result.Memory.restarts.noteChange(action, r.Now)
 		r.add(operation)
 	}
 }

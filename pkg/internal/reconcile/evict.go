@@ -9,7 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/lazymap"
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
+	"github.com/secret-courier/secret-courier/pkg/internal/source"
 	"github.com/secret-courier/secret-courier/pkg/internal/wiring"
 )
 
@@ -56,21 +58,27 @@ func (m *podMemory) forgetRefusals() { m.due, m.refused = nil, nil }
 
 func (m *podMemory) record(request Evict, applied Applied, now time.Time) {
 	pod := request.Pod
-	put(&m.due, pod.UID, now.Add(spareInterval))
+	lazymap.Put(&m.due, pod.UID, now.Add(spareInterval))
 	delete(m.refused, pod.UID)
 	if name := applied.EvictedFor; name != "" {
 		m.notBefore = now.Add(evictionInterval)
-		put(&m.evicted, ownerAndCopy{pod.Owner.UID, name}, evictions{count: request.Done[name] + 1, last: now})
+		lazymap.Put(&m.evicted, ownerAndCopy{pod.Owner.UID, name}, evictions{count: request.Done[name] + 1, last: now})
 	} else if applied.Refusal != nil && applied.Refusal.Reason == api.ReasonForbidden {
-		put(&m.refused, pod.UID, applied.Refusal)
+		lazymap.Put(&m.refused, pod.UID, applied.Refusal)
 	}
 }
 
 // evictStuckPods asks for at most one eviction, so that each is counted before the next is decided.
-func (r *reconciler) evictStuckPods(copies map[plan.Key]wiring.Copy) {
+func (r *reconciler) evictStuckPods() {
 	memory := &r.result.Memory.pods
 	maps.DeleteFunc(memory.evicted, func(_ ownerAndCopy, e evictions) bool { return r.Now.Sub(e.last) > evictionMemory })
-	offered := r.offeredPullSecrets(copies)
+	var asking map[plan.Key]*source.Source
+	for _, outcome := range r.plan.Outcomes {
+		if outcome.Copy != nil && outcome.Source.Spec.Wiring.ReplaceStuckPods {
+			lazymap.Put(&asking, outcome.Key(), outcome.Source)
+		}
+	}
+	offered := r.offeredPullSecrets(asking)
 
 	var next *Operation
 	due, refusals := map[types.UID]time.Time{}, map[plan.Key]*plan.Problem{}
@@ -86,7 +94,7 @@ func (r *reconciler) evictStuckPods(copies map[plan.Key]wiring.Copy) {
 		if at := plan.Latest(due[pod.UID], memory.notBefore); at.After(r.Now) {
 			r.requeueAt(at)
 		} else if next == nil {
-			next = r.newEviction(pod, missing, copies)
+			next = r.newEviction(pod, missing, asking)
 		}
 	}
 	if next != nil {
@@ -98,34 +106,33 @@ func (r *reconciler) evictStuckPods(copies map[plan.Key]wiring.Copy) {
 }
 
 // offeredPullSecrets returns, by namespace, the copies that ask for evictions and whose wiring is complete.
-func (r *reconciler) offeredPullSecrets(copies map[plan.Key]wiring.Copy) (offered map[string][]string) {
-	var asking []plan.Key
-	for key, known := range copies {
-		if known.Wants != nil && known.Wants.ReplaceStuckPods {
-			asking = append(asking, key)
-		}
-	}
-	slices.SortFunc(asking, plan.CompareKeys)
+func (r *reconciler) offeredPullSecrets(asking map[plan.Key]*source.Source) (offered map[string][]string) {
 	r.result.Watch.PodsIn = nil
-	for _, key := range asking {
+	for _, key := range slices.SortedFunc(maps.Keys(asking), plan.CompareKeys) {
 		r.result.Watch.PodsIn = append(r.result.Watch.PodsIn, key.Namespace)
 		if problem := r.accessError(r.Observed.PodList, "Pods", key.Namespace); r.problems[key] == nil {
 			r.problems[key] = problem
 		}
-		if r.problems[key] == nil {
-			put(&offered, key.Namespace, append(offered[key.Namespace], key.Name))
+		// A workload that does not restart is no reason to leave another's Pod stuck.
+		if problem := r.problems[key]; problem == nil || problem.Reason == api.ReasonRestartPending {
+			lazymap.Put(&offered, key.Namespace, append(offered[key.Namespace], key.Name))
 		}
 	}
 	return offered
 }
 
-func (r *reconciler) newEviction(pod *wiring.StuckPod, missing []string, copies map[plan.Key]wiring.Copy) *Operation {
+func (r *reconciler) newEviction(pod *wiring.StuckPod, missing []string, asking map[plan.Key]*source.Source) *Operation {
 	request := Evict{Pod: pod, Missing: missing, Done: map[string]int{}}
 	// All Pods share one subject, so that no eviction begins while another is under way.
-	operation := &Operation{Subject: Subject{Kind: "stuck Pods"}, Request: request}
+	operation := &Operation{Subject: Subject{Kind: "stuck Pods"}}
 	for _, name := range missing {
 		request.Done[name] = r.result.Memory.pods.evicted[ownerAndCopy{pod.Owner.UID, name}].count
-		operation.Sources = append(operation.Sources, copies[plan.Key{Namespace: pod.Namespace, Name: name}].Source)
+		src := asking[plan.Key{Namespace: pod.Namespace, Name: name}]
+		operation.Sources = append(operation.Sources, src.Name)
+		if src.Spec.Wiring.DefaultPull {
+			request.ByPolicy = append(request.ByPolicy, name)
+		}
 	}
+	operation.Request = request
 	return operation
 }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/secret-courier/secret-courier/pkg/internal/lazymap"
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
 )
 
@@ -43,7 +44,7 @@ func (r *reconciler) reportListed() {
 	var hidden plan.Inventory
 	for key, secret := range memory.unseen.Secrets {
 		if !secret.Presumed && !r.Observed.Copies.Includes(key.Namespace) && r.Observed.Secrets[key] == nil {
-			put(&hidden.Secrets, key, secret)
+			lazymap.Put(&hidden.Secrets, key, secret)
 		}
 	}
 	if report.Seen {

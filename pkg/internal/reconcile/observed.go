@@ -37,6 +37,8 @@ type Observed struct {
 	// Consumers are the ServiceAccounts and workloads.
 	Consumers []*wiring.Object
 	StuckPods []*wiring.StuckPod
+	// Policy is empty if it is not followed.
+	Policy []PolicyObject
 
 	// Each of these is nil if the resource is not followed.
 	NamespaceList *Coverage
@@ -52,6 +54,8 @@ type Coverage struct {
 	AsOf time.Time
 	// Watched is set while a watch keeps them current.
 	Watched bool
+	// Unserved is set if the cluster has no such resource.
+	Unserved bool
 	// Failure is why the last list failed.
 	Failure *plan.Problem
 	// Namespaces is nil if the whole cluster may be listed. Otherwise it has the
@@ -90,6 +94,9 @@ type Watch struct {
 	ConsumersAsOf time.Time
 	// PodsIn is empty if Pods are not needed.
 	PodsIn []string
+	// Policy asks for the admission policy of default-pull-secret, as it is at PolicyAsOf or later.
+	Policy     bool
+	PolicyAsOf time.Time
 
 	// ForgetUnmanaged has the unmanaged Secrets that are no longer at any target.
 	ForgetUnmanaged []plan.Key

@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -46,7 +47,7 @@ func (s Subject) String() string { return s.Kind + " " + s.Key.String() }
 // SecretAt is the subject of an operation on a target.
 func SecretAt(key plan.Key) Subject { return Subject{Kind: "Secret", Key: key} }
 
-// Request is one of Write, Delete, Read, Wire and Evict.
+// Request is one of Write, Delete, Read, Wire, ReadPods and Evict.
 type Request interface{ isRequest() }
 
 // Write creates, updates, adopts or restamps a copy.
@@ -75,20 +76,26 @@ type Read struct{}
 // Wire patches a ServiceAccount or a workload.
 type Wire struct{ wiring.Change }
 
+// ReadPods finds a workload's oldest Pod.
+type ReadPods struct{ Workload *wiring.Object }
+
 // Evict replaces a Pod that cannot pull its image, if live reads show that this will help.
 type Evict struct {
 	Pod *wiring.StuckPod
 	// Missing are the copies that it lacks as pull secrets.
 	Missing []string
+	// ByPolicy are those of them that admission gives to a new Pod.
+	ByPolicy []string
 	// Done counts, for each of those, the evictions that its owner has had already.
 	Done map[string]int
 }
 
-func (Write) isRequest()  {}
-func (Delete) isRequest() {}
-func (Read) isRequest()   {}
-func (Wire) isRequest()   {}
-func (Evict) isRequest()  {}
+func (Write) isRequest()    {}
+func (Delete) isRequest()   {}
+func (Read) isRequest()     {}
+func (Wire) isRequest()     {}
+func (ReadPods) isRequest() {}
+func (Evict) isRequest()    {}
 
 // NewDelete returns the request that deletes a copy, given the state in which it was found unwanted.
 func NewDelete(world *plan.World, observed *Observed, key plan.Key, current *plan.Secret) Delete {
@@ -110,6 +117,9 @@ func (e Evict) Justification(next *wiring.NextPod, account []string) string {
 	if len(offered) == 0 {
 		offered = account
 	}
+	if !next.OptsOut {
+		offered = slices.Concat(offered, e.ByPolicy)
+	}
 	for _, name := range e.Missing {
 		if slices.Contains(offered, name) && e.Done[name] < next.MaxEvictions {
 			return name
@@ -118,8 +128,10 @@ func (e Evict) Justification(next *wiring.NextPod, account []string) string {
 	return ""
 }
 
-// Applied is what an operation that has succeeded has to tell. Only Evict tells anything.
+// Applied is what an operation that has succeeded has to tell.
 type Applied struct {
+	// OldestPod is zero if ReadPods has found none, or has failed.
+	OldestPod time.Time
 	// EvictedFor is the pull secret for whose sake the Pod was evicted. It is empty if the Pod stays.
 	EvictedFor string
 	// Refusal is why the Pod stays, if the cluster is the cause.

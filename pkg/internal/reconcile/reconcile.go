@@ -14,6 +14,7 @@ import (
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
 	"github.com/secret-courier/secret-courier/pkg/internal/source"
+	"github.com/secret-courier/secret-courier/pkg/internal/wiring"
 	"github.com/secret-courier/secret-courier/remote"
 )
 
@@ -127,7 +128,9 @@ func (r *reconciler) decide() {
 	r.planCopies()
 	r.writeCopies()
 	r.rereadUnmanaged()
-	r.evictStuckPods(r.wire())
+	r.wire()
+	r.checkPullPolicy()
+	r.evictStuckPods()
 
 	outcomes := r.plan.Outcomes
 	r.overrideOutcomes(outcomes)
@@ -169,7 +172,7 @@ func (r *reconciler) planCopies() {
 	memory := &r.result.Memory
 	r.plan = plan.For(plan.Input{
 		World: r.World, Cluster: r.cluster, Secrets: r.Observed.Secrets, Namespaces: r.Observed.Namespaces,
-		Unwired: memory.unwiredIn(r.World), Memory: memory.plan, Now: r.Now,
+		Unwired: memory.unwiredIn(r.World), Followed: memory.restarts.followed, Memory: memory.plan, Now: r.Now,
 	})
 	memory.plan = r.plan.Memory
 	r.result.DependsOn = r.plan.DependsOn
@@ -181,10 +184,16 @@ func (r *reconciler) add(operation *Operation) {
 	if r.Backoff == nil {
 		return
 	}
-	if problem := r.Backoff(operation); problem != nil {
-		for _, key := range operation.Targets {
-			r.problems[key] = problem
-		}
+	problem := r.Backoff(operation)
+	if problem == nil {
+		return
+	}
+	refused := problem.Reason == api.ReasonRejected || problem.Reason == api.ReasonForbidden
+	if wire, isWire := operation.Request.(Wire); isWire && wire.Restarts && refused {
+		problem = wiring.CannotRestart(wire.Object, problem.Message)
+	}
+	for _, key := range operation.Targets {
+		r.problems[key] = problem
 	}
 }
 
@@ -196,13 +205,13 @@ func (r *reconciler) awaits(since time.Time) {
 	r.result.LoadingSince = plan.Latest(r.result.LoadingSince, since)
 }
 
-// accessError says why nothing is known of a resource in a namespace, or returns nil.
+// accessError says why nothing is known of a resource in a namespace, or returns nil. That is empty if the resource has none.
 // While it is only being listed again, the last list serves.
 func (r *reconciler) accessError(coverage *Coverage, resource, namespace string) *plan.Problem {
 	switch {
 	case coverage != nil && coverage.Failure != nil:
 		return plan.NewProblem(coverage.Failure.Reason, "cannot list %s: %s", resource, coverage.Failure.Message)
-	case coverage == nil || coverage.AsOf.IsZero() || coverage.Untried(namespace):
+	case coverage == nil || coverage.AsOf.IsZero() || (namespace != "" && coverage.Untried(namespace)):
 		return r.awaitList(coverage, resource)
 	case !coverage.Includes(namespace):
 		return plan.Forbidden(r.cluster, "list "+resource, namespace)

@@ -51,7 +51,7 @@ func (r *reconciler) deliverAheadOfList() {
 
 	for _, src := range r.sources {
 		// A source with wiring is not known to be ready, and its last report stands.
-		if served[src] && plan.WiredBy(&src.Spec.Wiring) == 0 {
+		if served[src] && plan.WiredBy(&src.Spec.Wiring) == 0 && !src.Spec.Wiring.DefaultPull {
 			report.Sources = append(report.Sources, src)
 			report.Outcomes = append(report.Outcomes, outcomes[src]...)
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/lazymap"
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
 	"github.com/secret-courier/secret-courier/pkg/internal/source"
 	"github.com/secret-courier/secret-courier/pkg/internal/wiring"
@@ -13,19 +14,20 @@ import (
 
 var wiringInFlight = plan.NewProblem(api.ReasonPending, "the copy is there, and what uses it is being changed")
 
-// wire plans the ServiceAccounts and workloads, and returns the copies as wiring saw them.
+// wire plans the ServiceAccounts and workloads.
 // A copy whose consumers are not known yet keeps its wiring, and holds up no other.
-func (r *reconciler) wire() map[plan.Key]wiring.Copy {
+func (r *reconciler) wire() {
 	memory := &r.result.Memory
 	maps.DeleteFunc(memory.unwired, func(key plan.Key, src *source.Source) bool {
 		current := r.Observed.Secrets[key]
 		return r.World.Sources[src.Name] != src || current == nil || current.Stamp == nil || current.Stamp.Wired == plan.WiredBy(&src.Spec.Wiring)
 	})
 	wired := r.wiredCopies()
-	maps.DeleteFunc(memory.changed, func(key plan.Key, _ time.Time) bool { return wired[key] == 0 })
+	maps.DeleteFunc(memory.restarts.changed, func(key plan.Key, _ time.Time) bool { return wired[key] == 0 })
+	maps.DeleteFunc(memory.restarts.followed, func(key plan.Key, _ string) bool { return wired[key] == 0 })
 	if len(wired) == 0 && len(r.Observed.ConsumerLists) == 0 {
 		r.result.Watch.Consumers, r.result.Watch.ConsumersIn = nil, nil
-		return nil
+		return
 	}
 
 	copies, unknown := r.wiringCopies(), r.unknownConsumers(wired)
@@ -34,12 +36,15 @@ func (r *reconciler) wire() map[plan.Key]wiring.Copy {
 	}
 	decided := wiring.For(wiring.Input{
 		Copies: copies, Objects: r.Observed.Consumers, Sources: r.World.Sources, Now: r.Now,
+		Rolls: memory.restarts.rolls, OldestPods: memory.restarts.oldestPods,
 		Owner: wiring.Owner(&plan.Stamp{Install: r.World.Install, Registration: r.cluster.ID}),
 	})
 	for _, name := range decided.LookedUp {
 		r.result.DependsOn.Add(r.World, name, r.cluster.ID)
 	}
 	r.requeueAt(decided.Wake)
+	memory.restarts.rolls = decided.Rolls
+	r.readStalledPods(decided.Stalled)
 	outdated := r.outdatedConsumers(copies, wired)
 	r.noteFinishedWiring(&decided, wired, copies, outdated)
 	r.watchConsumers(wired, len(decided.Changes) > 0)
@@ -56,7 +61,6 @@ func (r *reconciler) wire() map[plan.Key]wiring.Copy {
 	for turn, change := range decided.Changes {
 		r.addWire(change, turn)
 	}
-	return copies
 }
 
 // wiredCopies returns the kinds of wiring that each copy has or is to get. Held
@@ -64,17 +68,17 @@ func (r *reconciler) wire() map[plan.Key]wiring.Copy {
 func (r *reconciler) wiredCopies() (wired map[plan.Key]plan.Wired) {
 	for _, outcome := range r.plan.Outcomes {
 		if outcome.Copy != nil && outcome.Copy.Stamp.Wired != 0 {
-			put(&wired, outcome.Key(), outcome.Copy.Stamp.Wired)
+			lazymap.Put(&wired, outcome.Key(), outcome.Copy.Stamp.Wired)
 		}
 	}
 	for _, action := range r.plan.Actions {
 		if action.Source != nil && action.Stamp.Wired != 0 {
-			put(&wired, action.Key, action.Stamp.Wired)
+			lazymap.Put(&wired, action.Key, action.Stamp.Wired)
 		}
 	}
 	for _, leftover := range r.plan.Leftovers {
 		if leftover.Fate == plan.Pending && leftover.Copy.Stamp.Wired != 0 {
-			put(&wired, leftover.Key, leftover.Copy.Stamp.Wired)
+			lazymap.Put(&wired, leftover.Key, leftover.Copy.Stamp.Wired)
 		}
 	}
 	return wired
@@ -86,7 +90,8 @@ func (r *reconciler) unknownConsumers(wired map[plan.Key]plan.Wired) map[plan.Ke
 	for key, kinds := range wired {
 		for _, kind := range wiring.Kinds(kinds) {
 			problem := r.accessError(r.Observed.ConsumerLists[kind], string(kind)+"s", key.Namespace)
-			if problem != nil && (unknown[key] == nil || unknown[key].Reason == api.ReasonPending) {
+			// No other wiring depends on Rollouts, so only their own waits for them.
+			if problem != nil && kind != wiring.Rollout && (unknown[key] == nil || unknown[key].Reason == api.ReasonPending) {
 				unknown[key] = problem
 			}
 		}
@@ -103,9 +108,15 @@ func (r *reconciler) outdatedConsumers(copies map[plan.Key]wiring.Copy, wired ma
 		}
 		seen := r.World.SourceOn(copies[key].Source, r.cluster.ID).Seen
 		for _, kind := range wiring.Kinds(kinds) {
-			if coverage := r.Observed.ConsumerLists[kind]; coverage.OlderThan(seen) {
+			coverage := r.Observed.ConsumerLists[kind]
+			if kind == wiring.Rollout && !copies[key].Wants.Restart {
+				continue
+			}
+			if problem := r.accessError(coverage, string(kind)+"s", key.Namespace); problem != nil {
+				lazymap.Put(&outdated, key, problem)
+			} else if coverage.OlderThan(seen) {
 				r.result.Watch.ConsumersAsOf = plan.Latest(r.result.Watch.ConsumersAsOf, seen)
-				put(&outdated, key, r.awaitList(coverage, string(kind)+"s"))
+				lazymap.Put(&outdated, key, r.awaitList(coverage, string(kind)+"s"))
 			}
 		}
 	}
@@ -123,7 +134,8 @@ func (r *reconciler) wiringCopies() map[plan.Key]wiring.Copy {
 			stamp := outcome.Copy.Stamp
 			copies[key] = wiring.Copy{
 				Wants: &outcome.Source.Spec.Wiring, Owner: wiring.Owner(stamp), Source: stamp.Source,
-				Revision: stamp.Revision, Changed: r.result.Memory.changed[key],
+				Revision: stamp.Revision, KeyRevision: outcome.Copy.KeyRevision,
+				Changed: r.result.Memory.restarts.changedAt(key, stamp), IsNew: stamp.RestartDue == plan.DataCreated,
 			}
 		} else if copies[key].Wants == nil {
 			// A write that is failing is not arriving: no workload is to wait for it.
@@ -143,12 +155,14 @@ func (r *reconciler) noteFinishedWiring(decided *wiring.Plan, wired map[plan.Key
 	}
 	for key, kinds := range wired {
 		known := copies[key]
-		if known.Wants == nil || changing[key] || decided.Problems[key] != nil || outdated[key] != nil {
+		if known.Wants == nil || changing[key] || decided.Settling[key] || outdated[key] != nil {
 			continue
 		}
-		delete(memory.changed, key)
-		if kinds != plan.WiredBy(known.Wants) {
-			put(&memory.unwired, key, r.World.Sources[known.Source])
+		if known.Wants.Restart {
+			r.noteFollowed(key)
+		}
+		if kinds != plan.WiredBy(known.Wants) && decided.Problems[key] == nil {
+			lazymap.Put(&memory.unwired, key, r.World.Sources[known.Source])
 			r.requeueAt(r.Now)
 		}
 	}

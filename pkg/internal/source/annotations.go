@@ -51,11 +51,12 @@ var readers = map[string]func(spec *Spec, value string) error{
 		s.Wiring.MountContainers, err = parseGlobs(v, containerNames)
 		return
 	},
-	api.AnnotationPullSelector:     func(s *Spec, v string) (err error) { s.Wiring.PullSelector, err = ParseSelector(v); return },
-	api.AnnotationMountSelector:    func(s *Spec, v string) (err error) { s.Wiring.MountSelector, err = ParseSelector(v); return },
-	api.AnnotationMountRoot:        func(s *Spec, v string) (err error) { s.Wiring.MountRoot, err = parseDirectory(v); return },
-	api.AnnotationRestart:          func(s *Spec, v string) (err error) { s.Wiring.Restart, err = ParseBool(v); return },
-	api.AnnotationReplaceStuckPods: func(s *Spec, v string) (err error) { s.Wiring.ReplaceStuckPods, err = ParseBool(v); return },
+	api.AnnotationPullSelector:      func(s *Spec, v string) (err error) { s.Wiring.PullSelector, err = ParseSelector(v); return },
+	api.AnnotationMountSelector:     func(s *Spec, v string) (err error) { s.Wiring.MountSelector, err = ParseSelector(v); return },
+	api.AnnotationMountRoot:         func(s *Spec, v string) (err error) { s.Wiring.MountRoot, err = parseDirectory(v); return },
+	api.AnnotationRestart:           func(s *Spec, v string) (err error) { s.Wiring.Restart, err = ParseBool(v); return },
+	api.AnnotationReplaceStuckPods:  func(s *Spec, v string) (err error) { s.Wiring.ReplaceStuckPods, err = ParseBool(v); return },
+	api.AnnotationDefaultPullSecret: func(s *Spec, v string) (err error) { s.Wiring.DefaultPull, err = ParseBool(v); return },
 }
 
 var (
@@ -141,7 +142,7 @@ func (s *Spec) checkCombination(annotations map[string]string) error {
 	}
 	if s.Wiring.ReplaceStuckPods && !s.Wiring.Pulls() {
 		return &InvalidError{Key: api.AnnotationReplaceStuckPods,
-			Problem: "has no effect alone; add " + api.AnnotationServiceAccounts + " or " + api.AnnotationPullSelector}
+			Problem: "has no effect alone; add " + api.AnnotationServiceAccounts + ", " + api.AnnotationPullSelector + " or " + api.AnnotationDefaultPullSecret}
 	}
 	return nil
 }

@@ -24,7 +24,7 @@ func newRecipe(secret *corev1.Secret, spec *Spec) (*content.Recipe, error) {
 	if err := checkSubstitute(secret.Data, spec); err != nil {
 		return nil, err
 	}
-	options := content.Options{Keys: spec.Keys, Nephio: spec.Nephio, Metadata: spec.chooseMetadata, HasInputs: len(spec.From) > 0}
+	options := content.Options{Keys: spec.Keys, Nephio: spec.Nephio, Metadata: spec.chooseMetadata, HasInputs: len(spec.From) > 0, DefaultPull: spec.Wiring.DefaultPull}
 	if !spec.Substitute.Empty() {
 		options.Substitute = spec.Substitute.Match
 	}
@@ -81,8 +81,10 @@ func newTemplate(recipe *content.Recipe, spec *Spec, inputs []*content.Input, va
 	case err != nil:
 		return nil, err
 	case spec.Wiring.Pulls() && template.Type() != corev1.SecretTypeDockerConfigJson && template.Type() != corev1.SecretTypeDockercfg:
-		key := api.AnnotationServiceAccounts
-		if spec.Wiring.ServiceAccounts.Empty() {
+		key := api.AnnotationDefaultPullSecret
+		if !spec.Wiring.ServiceAccounts.Empty() {
+			key = api.AnnotationServiceAccounts
+		} else if spec.Wiring.PullSelector != nil {
 			key = api.AnnotationPullSelector
 		}
 		return nil, &InvalidError{Key: key, Problem: fmt.Sprintf(

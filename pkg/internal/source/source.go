@@ -107,13 +107,16 @@ type Wiring struct {
 	MountRoot        string
 	Restart          bool
 	ReplaceStuckPods bool
+	DefaultPull      bool
 }
 
 // DefaultMountRoot is the directory under which copies are mounted.
 const DefaultMountRoot = "/var/run/secrets/secret-courier.io"
 
 // Pulls reports whether the copy is to serve as a pull secret.
-func (w *Wiring) Pulls() bool { return !w.ServiceAccounts.Empty() || w.PullSelector != nil }
+func (w *Wiring) Pulls() bool {
+	return !w.ServiceAccounts.Empty() || w.PullSelector != nil || w.DefaultPull
+}
 
 // MountPath is where the named copy is mounted.
 func (w *Wiring) MountPath(copyName string) string { return path.Join(w.MountRoot, copyName) }

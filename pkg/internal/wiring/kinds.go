@@ -14,6 +14,8 @@ const (
 	StatefulSet    Kind = "StatefulSet"
 	DaemonSet      Kind = "DaemonSet"
 	CronJob        Kind = "CronJob"
+	// Rollout is Argo's. It is only ever restarted.
+	Rollout Kind = "Rollout"
 )
 
 // Kinds returns what must be seen in order to wire or unwire. Workloads bring
@@ -21,7 +23,7 @@ const (
 func Kinds(wired plan.Wired) []Kind {
 	switch {
 	case wired&plan.WiredWorkloads != 0:
-		return []Kind{ServiceAccount, Deployment, StatefulSet, DaemonSet, CronJob}
+		return []Kind{ServiceAccount, Deployment, StatefulSet, DaemonSet, CronJob, Rollout}
 	case wired != 0:
 		return []Kind{ServiceAccount}
 	}

@@ -28,7 +28,7 @@ func (e *edit) mounts() {
 		selected := wants.MountSelector != nil && wants.MountSelector.Matches(e.Object.labels)
 		if selected {
 			if problem := e.obstacle(name, wants); problem != nil {
-				e.plan.Problems[e.key(name)] = problem
+				e.report(name, problem)
 				continue
 			}
 		}

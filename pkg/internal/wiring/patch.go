@@ -3,52 +3,109 @@ package wiring
 import (
 	"encoding/json"
 	"fmt"
+	"reflect"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
-	"github.com/secret-courier/secret-courier/pkg/internal/plan"
 )
 
-// Patch returns the change as a strategic merge patch, so fields that this client
-// does not know are safe. It fails on the server if the object has changed since it was seen.
-func (c Change) Patch() ([]byte, error) {
-	metadata := plan.MetadataPatch{ResourceVersion: c.Object.ResourceVersion, Annotations: map[string]*string{api.StampWiring: nil}}
-	if c.After.record != "" {
-		metadata.Annotations[api.StampWiring] = &c.After.record
+// Patch returns the change as a JSON patch, so fields that this client does not know are safe. A strategic merge patch would
+// need each entry of a list to have a distinct name, and the API server does not. It fails if the object has changed since it was seen.
+func (c Change) Patch() []byte {
+	var p patch
+	before, after := c.Object, c.After
+	add(&p, "/metadata/resourceVersion", before.ResourceVersion)
+	p.annotations("/metadata", before.annotated, recordAnnotation(before), recordAnnotation(after))
+	switch before.Kind {
+	case ServiceAccount:
+		editList(&p, "/imagePullSecrets", before.template.Spec.ImagePullSecrets, after.template.Spec.ImagePullSecrets)
+	case Rollout:
+		if at := after.template.Annotations[restartedAt]; at != before.template.Annotations[restartedAt] {
+			add(&p, "/spec/restartAt", at)
+		}
+	case CronJob:
+		p.template("/spec/jobTemplate/spec/template", before, after)
+	default:
+		p.template("/spec/template", before, after)
 	}
-	if c.Object.Kind == ServiceAccount {
-		return json.Marshal(struct {
-			Metadata         plan.MetadataPatch            `json:"metadata"`
-			ImagePullSecrets []corev1.LocalObjectReference `json:"imagePullSecrets"`
-		}{metadata, c.After.template.Spec.ImagePullSecrets})
-	}
+	return encode(p)
+}
 
-	// The skeleton lacks the template's other annotations, so both sides need a
-	// common one: emptying the map would be taken as an order to remove them all.
-	before, after := c.Object.template.DeepCopy(), c.After.template.DeepCopy()
-	metav1.SetMetaDataAnnotation(&before.ObjectMeta, "others", "")
-	metav1.SetMetaDataAnnotation(&after.ObjectMeta, "others", "")
-	beforeJSON, err := json.Marshal(before)
-	if err != nil {
-		return nil, err
+func recordAnnotation(object *Object) map[string]string {
+	if object.record == "" {
+		return nil
 	}
-	afterJSON, err := json.Marshal(after)
-	if err != nil {
-		return nil, err
+	return map[string]string{api.StampWiring: object.record}
+}
+
+type patch []operation
+
+type operation struct {
+	Op    string          `json:"op"`
+	Path  string          `json:"path"`
+	Value json.RawMessage `json:"value,omitempty"`
+}
+
+func (p *patch) template(path string, before, after *Object) {
+	p.annotations(path+"/metadata", before.templateAnnotated, before.template.Annotations, after.template.Annotations)
+	old, pod := &before.template.Spec, &after.template.Spec
+	editList(p, path+"/spec/imagePullSecrets", old.ImagePullSecrets, pod.ImagePullSecrets)
+	editList(p, path+"/spec/volumes", old.Volumes, pod.Volumes)
+	p.mounts(path+"/spec/initContainers", old.InitContainers, pod.InitContainers)
+	p.mounts(path+"/spec/containers", old.Containers, pod.Containers)
+}
+
+func (p *patch) mounts(path string, before, after []corev1.Container) {
+	for i := range before {
+		editList(p, fmt.Sprintf("%s/%d/volumeMounts", path, i), before[i].VolumeMounts, after[i].VolumeMounts)
 	}
-	template, err := strategicpatch.CreateTwoWayMergePatch(beforeJSON, afterJSON, corev1.PodTemplateSpec{})
-	if err != nil {
-		return nil, err
+}
+
+// annotations takes only ours. annotated says whether the object has any at all.
+func (p *patch) annotations(metadata string, annotated bool, before, after map[string]string) {
+	if !annotated && len(after) > 0 {
+		add(p, metadata+"/annotations", after)
+		return
 	}
-	spec := fmt.Appendf(nil, `{"template":%s}`, template)
-	if c.Object.Kind == CronJob {
-		spec = fmt.Appendf(nil, `{"jobTemplate":{"spec":%s}}`, spec)
+	for _, key := range []string{api.StampWiring, api.StampRestartedFor, restartedAt} {
+		path := metadata + "/annotations/" + strings.ReplaceAll(key, "/", "~1")
+		_, had := before[key]
+		if value, has := after[key]; has && value != before[key] {
+			add(p, path, value)
+		} else if had && !has {
+			p.remove(path)
+		}
 	}
-	return json.Marshal(struct {
-		Metadata plan.MetadataPatch `json:"metadata"`
-		Spec     json.RawMessage    `json:"spec"`
-	}{metadata, spec})
+}
+
+// editList never rewrites an entry that stays, since the skeleton may have only part of it.
+func editList[Entry any](p *patch, path string, before, after []Entry) {
+	if len(before) == 0 && len(after) > 0 {
+		add(p, path, after)
+		return
+	}
+	kept := 0
+	for _, entry := range before {
+		if kept < len(after) && reflect.DeepEqual(entry, after[kept]) {
+			kept++
+		} else {
+			p.remove(fmt.Sprintf("%s/%d", path, kept))
+		}
+	}
+	for _, entry := range after[kept:] {
+		add(p, path+"/-", entry)
+	}
+}
+
+func add[Value any](p *patch, path string, value Value) {
+	*p = append(*p, operation{Op: "add", Path: path, Value: encode(value)})
+}
+
+func (p *patch) remove(path string) { *p = append(*p, operation{Op: "remove", Path: path}) }
+
+func encode[Value any](value Value) []byte {
+	text, _ := json.Marshal(value) // Strings, times and Kubernetes' types always encode.
+	return text
 }

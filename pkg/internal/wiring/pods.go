@@ -2,6 +2,8 @@ package wiring
 
 import (
 	"slices"
+	"strconv"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -9,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
+
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 )
 
 // StuckPod is a controller's Pod that cannot pull an image.
@@ -42,6 +46,8 @@ type NextPod struct {
 	Account string
 	// PullSecrets are those of its template. If there are none, it gets its ServiceAccount's.
 	PullSecrets []string
+	// OptsOut is set if the admission policy gives it none.
+	OptsOut bool
 	// MaxEvictions is how many of the owner's Pods may be evicted for one pull secret.
 	MaxEvictions int
 }
@@ -52,7 +58,10 @@ func (p *StuckPod) Next(owner metav1.Object) *NextPod {
 		return nil
 	}
 	from := func(template *corev1.PodTemplateSpec, evictions int32) *NextPod {
-		return &NextPod{Account: accountOf(&template.Spec), PullSecrets: pullSecrets(&template.Spec), MaxEvictions: int(evictions)}
+		return &NextPod{
+			Account: accountOf(&template.Spec), PullSecrets: pullSecrets(&template.Spec), MaxEvictions: int(evictions),
+			OptsOut: template.Annotations[api.AnnotationDefaultPullSecret] == "false",
+		}
 	}
 	switch owner := owner.(type) {
 	case *appsv1.ReplicaSet:
@@ -60,8 +69,8 @@ func (p *StuckPod) Next(owner metav1.Object) *NextPod {
 	case *appsv1.DaemonSet:
 		return from(&owner.Spec.Template, owner.Status.DesiredNumberScheduled)
 	case *appsv1.StatefulSet:
-		if rolling := owner.Spec.UpdateStrategy.RollingUpdate; rolling != nil && ptr.Deref(rolling.Partition, 0) > 0 {
-			return nil // It may come back from an older template.
+		if p.mayReturnFromOlderTemplate(owner) {
+			return nil
 		}
 		return from(&owner.Spec.Template, ptr.Deref(owner.Spec.Replicas, 1))
 	case *batchv1.Job:
@@ -73,4 +82,16 @@ func (p *StuckPod) Next(owner metav1.Object) *NextPod {
 		return from(&owner.Spec.Template, min(ptr.Deref(owner.Spec.Parallelism, 1), spare))
 	}
 	return nil
+}
+
+// mayReturnFromOlderTemplate follows the StatefulSet controller. With no rollingUpdate, that takes the Pods which are not updated yet for a partition.
+func (p *StuckPod) mayReturnFromOlderTemplate(owner *appsv1.StatefulSet) bool {
+	strategy, status := &owner.Spec.UpdateStrategy, &owner.Status
+	if strategy.Type != appsv1.RollingUpdateStatefulSetStrategyType || strategy.RollingUpdate != nil || status.CurrentRevision == status.UpdateRevision {
+		return isPartitioned(owner)
+	}
+	ordinal, err := strconv.Atoi(strings.TrimPrefix(p.Name, owner.Name+"-"))
+	first := ptr.Deref(owner.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start
+	// The count is one less once this Pod has gone.
+	return err != nil || ordinal-int(first) < int(status.CurrentReplicas)-1
 }

@@ -3,6 +3,9 @@ package wiring
 import (
 	"encoding/json"
 	"maps"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
 )
@@ -15,6 +18,20 @@ type record struct {
 	Inherited []string `json:"inherited,omitempty"`
 	// Target is the namespace/name of the object that we wrote this on. The first release left it out.
 	Target string `json:"target,omitempty"`
+	// Roll is set until the Pods that we asked for are there.
+	Roll *roll `json:"roll,omitempty"`
+	// ByTime is set if this workload is rolled by restartedAt, because our own annotation was taken off.
+	ByTime bool `json:"byTime,omitempty"`
+}
+
+type roll struct {
+	// For has the names of the copies whose data has changed.
+	For []string `json:"for"`
+	// Mark is the value of our annotation on the template. Pods from At on have the new data.
+	Mark string    `json:"mark"`
+	At   time.Time `json:"at,omitzero"`
+	// Retry is set once the first try has been undone.
+	Retry bool `json:"retry,omitempty"`
 }
 
 type entry struct {
@@ -23,8 +40,34 @@ type entry struct {
 	Source string `json:"source"`
 	Pull   bool   `json:"pull,omitempty"`
 	Mount  bool   `json:"mount,omitempty"`
-	// Revision is that of the copy when the workload's Pods were last started.
+	started
+}
+
+// started is what a workload's Pods were last started with.
+type started struct {
+	// Revision is the copy's. It is empty if the workload is not restarted for the copy.
 	Revision string `json:"revision,omitempty"`
+	// Keys has key=revision for each that they read, unless they read all.
+	Keys string `json:"keys,omitempty"`
+	// Rolled is set if we started them, for that revision.
+	Rolled bool `json:"rolled,omitempty"`
+}
+
+// outdatedRevision is no copy's.
+const outdatedRevision = "outdated"
+
+// keyRevision returns false if the record says nothing of the key. Without Keys, each had the copy's revision or an earlier one.
+func (s started) keyRevision(key string) (string, bool) {
+	for entry := range strings.SplitSeq(s.Keys, ",") {
+		if revision, found := strings.CutPrefix(entry, key+"="); found {
+			return revision, true
+		}
+	}
+	return s.Revision, s.Revision != "" && s.Keys == ""
+}
+
+func (r record) tracksAny() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(r.Copies)), func(e entry) bool { return e.Revision != "" })
 }
 
 // Owner names the install and the registration that look after a copy's wiring.
@@ -33,9 +76,9 @@ func Owner(stamp *plan.Stamp) string {
 }
 
 // parseRecord reads a record that is damaged, or was cloned from another object, as an empty one. That removes nothing.
-func parseRecord(object *Object) record {
+func parseRecord(text string, object *Object) record {
 	var r record
-	damaged := object.record != "" && json.Unmarshal([]byte(object.record), &r) != nil
+	damaged := text != "" && json.Unmarshal([]byte(text), &r) != nil
 	if damaged || (r.Target != "" && r.Target != object.NamespacedName.String()) {
 		r = record{}
 	}
@@ -51,6 +94,5 @@ func (r record) String() string {
 	if len(r.Copies) == 0 {
 		return ""
 	}
-	text, _ := json.Marshal(r) // Strings and booleans always encode.
-	return string(text)
+	return string(encode(r))
 }

@@ -1,13 +1,14 @@
 package wiring
 
 import (
+	"slices"
 	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/lazymap"
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
+	"github.com/secret-courier/secret-courier/pkg/internal/source"
 )
 
 // SettleDelay is how long a workload waits for other Secrets of the same rotation.
@@ -19,65 +20,106 @@ var settling = plan.NewProblem(api.ReasonPending, "workloads that read the copy 
 // started with is recorded outside the pod template, so that beginning to track a
 // workload rolls nothing, and neither does a tool that resets the template.
 func (e *edit) restarts() {
+	restart, badChoice := source.ParseBool(e.Object.restart)
+	// A CronJob's next Job reads the new data anyway.
+	exempt := e.Object.Kind == CronJob || (badChoice == nil && !restart)
 	var outdated []string
-	var due time.Time
-	arriving, tracks := false, false
-	for name, entry := range e.record.Copies {
-		if e.wants[name] == nil && entry.Revision != "" {
-			tracks, arriving = true, arriving || e.Input.Copies[e.key(name)].Arriving
-		}
-	}
 	for _, name := range e.names {
-		known, started := e.Input.Copies[e.key(name)], e.record.Copies[name].Revision
-		// A CronJob's next Job reads the new data anyway.
-		if !e.wants[name].Restart || e.Object.Kind == CronJob || !e.After.reads(name) {
-			if started != "" {
-				e.update(name, func(entry *entry) { entry.Revision = "" })
-				e.step("stop restarting for", name)
-			}
-			continue
-		}
-		tracks = true
-		switch {
-		case started == known.Revision:
-		case started == "" && !e.Object.created.Before(known.Changed):
-			e.update(name, func(entry *entry) { entry.Revision = known.Revision })
-			e.step("restart on future changes of", name)
-		default:
+		switch reads := e.After.usageOf(name); {
+		case exempt || reads == nil || !e.wants[name].Restart:
+			e.stopTracking(name)
+		case e.isOutdated(name):
 			outdated = append(outdated, name)
-			if settled := known.Changed.Add(SettleDelay); settled.After(due) {
-				due = settled
-			}
+		default:
+			e.track(name, reads)
 		}
 	}
-	e.roll(outdated, arriving, due)
-	if !tracks && e.rolls() {
+
+	if badChoice != nil {
+		for _, name := range outdated {
+			e.update(name, func(entry *entry) { entry.Revision, entry.Keys = outdatedRevision, "" })
+			e.report(name, CannotRestart(e.Object, "its annotation "+api.AnnotationRestart+" is wrong: "+badChoice.Error()))
+		}
+	} else if len(outdated) > 0 && e.mayRoll(outdated) {
+		e.roll(outdated)
+	}
+	e.followRoll()
+	if !e.record.tracksAny() && e.rolls() {
 		// Removing the mark rolls the workload, so it waits for a change that does so anyway.
 		delete(e.After.template.Annotations, api.StampRestartedFor)
 	}
 }
 
-func (e *edit) roll(outdated []string, arriving bool, due time.Time) {
-	if len(outdated) == 0 {
-		return
+func (e *edit) stopTracking(name string) {
+	if e.record.Copies[name].Revision != "" {
+		e.update(name, func(entry *entry) { entry.started = started{} })
+		e.step("stop restarting for", name)
 	}
-	if !e.rolls() && (arriving || due.After(e.Now)) {
-		for _, name := range outdated {
-			if key := e.key(name); e.plan.Problems[key] == nil {
-				e.plan.Problems[key] = settling
-			}
-		}
-		if due.After(e.Now) {
-			e.plan.Wake = plan.Earliest(e.plan.Wake, due)
-		}
-		return
+}
+
+// track leaves the record alone if only keys have changed that the workload does not read.
+func (e *edit) track(name string, reads *usage) {
+	now, before := e.Input.Copies[e.key(name)].startedWith(reads), e.record.Copies[name]
+	if before.Revision == "" {
+		e.step("restart on future changes of", name)
 	}
-	var revisions []string
+	if before.Revision == "" || before.Keys != now.Keys {
+		e.update(name, func(entry *entry) { entry.started = now })
+	}
+}
+
+// startedWith is the record of Pods that start now.
+func (c Copy) startedWith(reads *usage) started {
+	keys := make([]string, len(reads.keys))
+	for i, key := range reads.keys {
+		keys[i] = key + "=" + c.KeyRevision(key)
+	}
+	return started{Revision: c.Revision, Keys: strings.Join(keys, ",")}
+}
+
+// isOutdated reports whether something has changed that the workload's present Pods read.
+func (e *edit) isOutdated(name string) bool {
+	known, recorded, reads := e.Input.Copies[e.key(name)], e.record.Copies[name], e.Object.usageOf(name)
+	if reads == nil || recorded.Revision == known.Revision {
+		return false
+	}
+	if reads.keys == nil {
+		return (recorded.Revision != "" && recorded.Keys == "") || e.predates(known, reads)
+	}
+	return slices.ContainsFunc(reads.keys, func(key string) bool {
+		now := known.KeyRevision(key)
+		if before, found := recorded.keyRevision(key); found {
+			return now != before
+		}
+		return (now == known.Revision || now == "") && e.predates(known, reads)
+	})
+}
+
+// predates judges a use of the copy of which there is no record.
+func (e *edit) predates(known Copy, reads *usage) bool {
+	// Pods that need a missing Secret wait for it. Any that run have had another of its name.
+	return e.Object.created.Before(known.Changed) && (!known.IsNew || reads.optional || e.Object.progress.running)
+}
+
+// mayRoll makes a workload wait for the rest of a rotation, unless it is about to roll anyway.
+func (e *edit) mayRoll(outdated []string) bool {
+	var due time.Time
 	for _, name := range outdated {
-		revision := e.Input.Copies[e.key(name)].Revision
-		revisions = append(revisions, revision)
-		e.update(name, func(entry *entry) { entry.Revision = revision })
-		e.step("restart for", name)
+		due = plan.Latest(due, e.Input.Copies[e.key(name)].Changed.Add(SettleDelay))
 	}
-	metav1.SetMetaDataAnnotation(&e.After.template.ObjectMeta, api.StampRestartedFor, strings.Join(revisions, ","))
+	arriving := false
+	for name, entry := range e.record.Copies {
+		arriving = arriving || (entry.Revision != "" && e.Input.Copies[e.key(name)].Arriving)
+	}
+	if e.rolls() || (!arriving && !due.After(e.Now)) {
+		return true
+	}
+	for _, name := range outdated {
+		e.report(name, settling)
+		lazymap.Put(&e.plan.Settling, e.key(name), true)
+	}
+	if due.After(e.Now) {
+		e.plan.Wake = plan.Earliest(e.plan.Wake, due)
+	}
+	return false
 }

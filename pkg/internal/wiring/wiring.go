@@ -13,7 +13,9 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/secret-courier/secret-courier/pkg/internal/lazymap"
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
 	"github.com/secret-courier/secret-courier/pkg/internal/source"
 )
@@ -25,10 +27,14 @@ type Copy struct {
 	Owner    string
 	Source   plan.Key
 	Revision string
+	// KeyRevision is plan.Secret's.
+	KeyRevision func(key string) string
 	// Arriving is set while a write to the copy is under way.
 	Arriving bool
 	// Changed is when we changed the data, if workloads have yet to follow.
 	Changed time.Time
+	// IsNew is set if there was none before that.
+	IsNew bool
 }
 
 // Input is everything that the wiring of one cluster depends on.
@@ -39,7 +45,11 @@ type Input struct {
 	// in Copies, unless their entry in Sources is paused or invalid.
 	Owner   string
 	Sources map[plan.Key]*source.Source
-	Now     time.Time
+	// Rolls has the last record of each workload whose roll was under way, in case something has removed it.
+	Rolls map[types.UID]string
+	// OldestPods has, for some workloads, when their oldest Pod was created.
+	OldestPods map[types.UID]time.Time
+	Now        time.Time
 }
 
 // Change is one patch to one object.
@@ -50,13 +60,21 @@ type Change struct {
 	Sources []plan.Key
 	// Steps say what it does, in words.
 	Steps []string
+	// Restarts is set if one of them is a restart.
+	Restarts bool
 
 	// After is the object as it is going to be.
 	After *Object
 }
 
 // Goal is the same for two changes exactly if the second restores what the first made.
-func (c Change) Goal() string { return c.After.record }
+func (c Change) Goal() string {
+	goal := parseRecord(c.After.record, c.After)
+	if goal.Roll != nil {
+		goal.Roll.At = time.Time{}
+	}
+	return goal.String()
+}
 
 // Plan is what to do to the objects of one cluster.
 type Plan struct {
@@ -64,6 +82,11 @@ type Plan struct {
 	Changes []Change
 	// Problems has the copies whose wiring waits for something other than a Change.
 	Problems map[plan.Key]*plan.Problem
+	// Settling has those among them for which a roll is yet to be asked for.
+	Settling map[plan.Key]bool
+	// Stalled has the workloads whose Pods will not be replaced without help. Rolls is for the next Input.
+	Stalled []*Object
+	Rolls   map[types.UID]string
 	// LookedUp has the entries of Input.Sources that the plan depends on.
 	LookedUp []plan.Key
 	// Wake is when the mere passing of time will change the plan, or zero.
@@ -133,7 +156,7 @@ type edit struct {
 func (p *planner) wire(object *Object) *Object {
 	after := *object
 	after.template = *object.template.DeepCopy()
-	e := &edit{planner: p, Change: Change{Object: object, After: &after}, record: parseRecord(object), wants: map[string]*source.Wiring{}}
+	e := &edit{planner: p, Change: Change{Object: object, After: &after}, record: parseRecord(object.record, object), wants: map[string]*source.Wiring{}}
 	recorded := e.record.String()
 	for _, name := range slices.Concat(p.asking[object.Namespace], slices.Collect(maps.Keys(e.record.Copies))) {
 		switch known, exists := p.Copies[e.key(name)]; {
@@ -149,10 +172,21 @@ func (p *planner) wire(object *Object) *Object {
 		e.record.Target = object.NamespacedName.String()
 	}
 
-	e.pulls()
-	if object.Kind != ServiceAccount {
+	switch object.Kind {
+	case ServiceAccount:
+		e.pulls()
+	case Rollout:
+		e.recallRoll()
+		e.restarts()
+	default:
+		e.recallRoll()
+		e.pulls()
 		e.mounts()
 		e.restarts()
+	}
+	if e.record.Roll != nil {
+		// Not the planned record: that may never be written.
+		lazymap.Put(&p.plan.Rolls, object.UID, cmp.Or(object.Rolling(), p.Rolls[object.UID]))
 	}
 	after.record = e.record.String()
 	if after.record != recorded || e.rolls() {
@@ -179,6 +213,13 @@ func (e *edit) update(name string, change func(*entry)) {
 	entry := e.record.Copies[name]
 	change(&entry)
 	e.record.Copies[name] = entry
+}
+
+// report keeps the most urgent of a copy's problems.
+func (e *edit) report(name string, problem *plan.Problem) {
+	if before := e.plan.Problems[e.key(name)]; before == nil || plan.ByUrgency(problem.Reason, before.Reason) < 0 {
+		e.plan.Problems[e.key(name)] = problem
+	}
 }
 
 func (e *edit) step(verb, name string) {

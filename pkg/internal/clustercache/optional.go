@@ -1,0 +1,92 @@
+package clustercache
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/reconcile"
+	"github.com/secret-courier/secret-courier/remote/conn"
+)
+
+// This file has the resources that a cluster may not serve.
+
+// discover sets served to the first of the resource's versions that the cluster has, or reports that it has none.
+// A list cannot tell: without the right, it is refused either way.
+func (r *resource) discover(ctx context.Context, client *conn.Client) (isServed bool, _ error) {
+	for _, version := range r.versions {
+		r.served = version
+		var answer []byte
+		err := conn.Do(ctx, func(ctx context.Context) (err error) {
+			request := client.Core.RESTClient().Get().AbsPath("/apis", version.Group, version.Version)
+			answer, err = request.SetHeader("Accept", "application/json").Do(ctx).Raw()
+			return err
+		})
+		var group metav1.APIResourceList
+		switch {
+		case apierrors.IsNotFound(err):
+			continue
+		case apierrors.IsForbidden(err):
+			return true, nil // The list may still be allowed.
+		case err != nil:
+			return false, err
+		}
+		if err := json.Unmarshal(answer, &group); err != nil {
+			return false, err
+		}
+		if slices.ContainsFunc(group.APIResources, func(found metav1.APIResource) bool { return found.Name == version.Resource }) {
+			return true, nil
+		}
+	}
+	return len(r.versions) == 0, nil
+}
+
+// policyCache follows one of the two objects that default-pull-secret needs. It keeps the time of its creation.
+type policyCache struct {
+	*resourceCache[*metav1.PartialObjectMetadata, time.Time]
+	kind string
+}
+
+func newPolicyCache(kind, resource string, changed func()) policyCache {
+	c := policyCache{kind: kind}
+	feed := func(client *conn.Client, _ string) conn.Feed {
+		return conn.NewFeed(client.Metadata.Resource(c.served), metav1.SingleObject(metav1.ObjectMeta{Name: api.PullPolicyName}))
+	}
+	reduce := func(object *metav1.PartialObjectMetadata) (time.Time, bool) {
+		return object.CreationTimestamp.Time, true
+	}
+	c.resourceCache = newResourceCache(feed, reduce, changed)
+	for _, version := range []string{"v1", "v1beta1"} {
+		c.versions = append(c.versions, schema.GroupVersionResource{Group: admissionv1.GroupName, Version: version, Resource: resource})
+	}
+	return c
+}
+
+func (s *store) followPolicy(watch reconcile.Watch) {
+	if watch.Policy && s.policy == nil {
+		s.policy = []policyCache{
+			newPolicyCache("MutatingAdmissionPolicy", "mutatingadmissionpolicies", s.changed),
+			newPolicyCache("MutatingAdmissionPolicyBinding", "mutatingadmissionpolicybindings", s.changed),
+		}
+	}
+	for _, c := range s.policy {
+		c.asOf = watch.PolicyAsOf
+		if !watch.Policy {
+			c.close()
+			s.policy = nil
+		}
+	}
+}
+
+func (c policyCache) observe() reconcile.PolicyObject {
+	created, _ := c.objects.Get(types.NamespacedName{Name: api.PullPolicyName})
+	return reconcile.PolicyObject{Kind: c.kind, List: c.coverage, Created: created}
+}

@@ -1,0 +1,106 @@
+package wiring
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
+)
+
+// read is one use of a Secret by a pod template.
+type read struct {
+	secret string
+	// key is empty if it reads them all.
+	key      string
+	optional bool
+}
+
+// usage is all that a pod template reads of one Secret.
+type usage struct {
+	// keys is sorted, and is nil if it reads them all.
+	keys []string
+	// optional is set if its Pods start without some of that.
+	optional bool
+}
+
+// usageOf returns nil if the workload does not read the Secret.
+func (o *Object) usageOf(secret string) *usage {
+	reads := slices.DeleteFunc(slices.Concat(o.envReads, o.volumeReads()), func(r read) bool { return r.secret != secret })
+	if len(reads) == 0 {
+		return nil
+	}
+	u := &usage{}
+	for _, r := range reads {
+		u.keys, u.optional = append(u.keys, r.key), u.optional || r.optional
+	}
+	slices.Sort(u.keys)
+	u.keys = slices.Compact(u.keys)
+	if u.keys[0] == "" {
+		u.keys = nil
+	}
+	return u
+}
+
+func envReads(container *corev1.Container) (reads []read) {
+	for _, variable := range container.Env {
+		if variable.ValueFrom != nil && variable.ValueFrom.SecretKeyRef != nil {
+			ref := variable.ValueFrom.SecretKeyRef
+			reads = append(reads, read{secret: ref.Name, key: ref.Key, optional: ptr.Deref(ref.Optional, false)})
+		}
+	}
+	for _, from := range container.EnvFrom {
+		if ref := from.SecretRef; ref != nil {
+			reads = append(reads, read{secret: ref.Name, optional: ptr.Deref(ref.Optional, false)})
+		}
+	}
+	return reads
+}
+
+func (o *Object) volumeReads() (reads []read) {
+	for _, volume := range o.template.Spec.Volumes {
+		add := func(secret string, items []corev1.KeyToPath, optional *bool) {
+			for _, key := range mountedKeys(items, o.subPaths(volume.Name)) {
+				reads = append(reads, read{secret: secret, key: key, optional: ptr.Deref(optional, false)})
+			}
+		}
+		if volume.Secret != nil {
+			add(volume.Secret.SecretName, volume.Secret.Items, volume.Secret.Optional)
+		}
+		for _, projection := range ptr.Deref(volume.Projected, corev1.ProjectedVolumeSource{}).Sources {
+			add(projection.Secret.Name, projection.Secret.Items, projection.Secret.Optional)
+		}
+	}
+	return reads
+}
+
+// subPaths returns the parts of a volume that are mounted. An empty one is the whole. A volume
+// with no mount counts as that too, since an injected container may mount it.
+func (o *Object) subPaths(volume string) (paths []string) {
+	for _, container := range slices.Concat(o.template.Spec.InitContainers, o.template.Spec.Containers) {
+		for _, mount := range container.VolumeMounts {
+			if mount.Name == volume {
+				paths = append(paths, strings.Trim(path.Clean("/"+mount.SubPath), "/"))
+			}
+		}
+	}
+	if len(paths) == 0 {
+		return []string{""}
+	}
+	return paths
+}
+
+// mountedKeys returns an empty key for all of them. Without items, each key is a file of its own name.
+func mountedKeys(items []corev1.KeyToPath, subPaths []string) (keys []string) {
+	if len(items) == 0 {
+		return slices.DeleteFunc(subPaths, func(at string) bool { return at != "" && len(validation.IsConfigMapKey(at)) > 0 })
+	}
+	for _, item := range items {
+		if slices.ContainsFunc(subPaths, func(at string) bool { return at == "" || strings.HasPrefix(path.Clean(item.Path)+"/", at+"/") }) {
+			keys = append(keys, item.Key)
+		}
+	}
+	return keys
+}
