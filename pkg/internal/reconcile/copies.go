@@ -44,7 +44,10 @@ func (r *reconciler) writeCopies() {
 			operation.Sources = append(operation.Sources, current.Stamp.Source)
 		}
 		// Noted before the write too, because the watch may bring the new data before the write returns.
-		r.result.Memory.restarts.noteChange(action, r.Now)
+		// A Create may yet find the same data in its way, and its stamp tells.
+		if action.Verb != plan.Create {
+			r.result.Memory.restarts.noteChange(action, r.Now)
+		}
 		r.add(operation)
 	}
 }
