@@ -41,7 +41,7 @@ spec:
             summary: Revoked copies are still on cluster {{ $labels.cluster }}.
             description: See secret-courier status -A, and the controller's log.
         - alert: SecretCourierSourceNeedsAttention
-          expr: sum by (reason) (secret_courier_sources{reason=~"Invalid|Forbidden|InvalidCredentials|Conflict|Rejected|ClusterAmbiguous"}) > 0
+          expr: sum by (reason) (secret_courier_sources{reason=~"Invalid|Forbidden|InvalidCredentials|Conflict|Rejected|RestartPending|ClusterAmbiguous"}) > 0
           for: 5m
           labels:
             severity: warning
