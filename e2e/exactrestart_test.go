@@ -133,6 +133,33 @@ var _ = Describe("restart", func() {
 		Eventually(func() keys { return copyOn(east, "db").Annotations }).ShouldNot(HaveKey(api.StampRestartDue))
 	})
 
+	It("keeps a refused roll due over a crash, and meanwhile rolls no other reader for nothing", func() {
+		gateway, credentials := gatewayTo(east)
+		register("east", credentials)
+		create(east, newDeployment("neighbour", reading("db", "token")))
+		secret, controller := source("db", restarting), start()
+		delivered("db")
+		gateway.Set(func(response http.ResponseWriter, request *http.Request, server http.Handler) {
+			if request.Method == http.MethodPatch && strings.HasSuffix(request.URL.Path, "deployments/frozen") {
+				rig.Refuse(response, http.StatusForbidden, "frozen")
+			} else {
+				server.ServeHTTP(response, request)
+			}
+		})
+		create(east, newDeployment("frozen", reading("db", "token")))
+		rolls := templatesSeen()
+		Eventually(state("db")).Should(say(api.ReasonRejected))
+		rotate(secret, "v2")
+		Eventually(state("db")).Should(say(api.ReasonRestartPending, "Deployment "+home+"/frozen", "refuses"))
+		setKey(secret, "other", "added")
+		Eventually(dataIn(east, home, "db")).Should(HaveKey("other"))
+		Expect(controller.Stop()).To(Succeed())
+		gateway.Set(nil)
+		start()
+		succeeds("wait", "db", "-n", home, "--timeout=1m")
+		Expect(rolls()).To(Equal(map[string]int{"frozen": 1, "neighbour": 1}))
+	})
+
 	It("tries a roll again that an operator undoes, and says so if that is undone too", func() {
 		register("east", east.Credentials)
 		create(east, account(home, "default"))

@@ -33,6 +33,12 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].lastTransitionTime
       name: Since
       type: date
+    - jsonPath: .status.rollout.version
+      name: Version
+      type: integer
+    - jsonPath: .status.rollout.wave
+      name: Wave
+      type: integer
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
@@ -241,6 +247,147 @@ spec:
                   RecordedResourceVersion is the last version of the Secret for which every target that a ClusterDelivery
                   lists as Delivered is known to be so. With Inputs, it ends in a + and their digest.
                 type: string
+              rollout:
+                description: Rollout is set if the source has one, once its first
+                  version is stored.
+                properties:
+                  behind:
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  history:
+                    description: History has the last versions, the newest first.
+                    items:
+                      description: VersionStatus is the history of one version.
+                      properties:
+                        changedKeys:
+                          description: ChangedKeys has up to 20 that differ from the
+                            version before, as +added, ~changed and -removed.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        created:
+                          format: date-time
+                          type: string
+                        ended:
+                          description: Ended is when it got its outcome.
+                          format: date-time
+                          type: string
+                        message:
+                          type: string
+                        outcome:
+                          description: RolloutPhase says how the newest version of
+                            a source stands.
+                          type: string
+                        version:
+                          type: integer
+                      required:
+                      - created
+                      - outcome
+                      - version
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  message:
+                    description: Message says what the wave waits for, or why the
+                      version has failed.
+                    type: string
+                  outdated:
+                    description: Outdated is set if the source's present content is
+                      not known to be that version's, as when it cannot be stored.
+                    type: boolean
+                  phase:
+                    description: Phase is that of the newest version.
+                    type: string
+                  previousVersion:
+                    description: PreviousVersion is the one that a rollback of a complete
+                      rollout returns to.
+                    type: integer
+                  request:
+                    description: Request is the last value of the rollout-request
+                      annotation that has been dealt with.
+                    type: string
+                  skipped:
+                    description: Skipped lists clusters that their wave does not wait
+                      for.
+                    items:
+                      description: SkippedCluster is one that its wave does not wait
+                        for.
+                      properties:
+                        cluster:
+                          type: string
+                        message:
+                          type: string
+                        reason:
+                          description: Reason says in one word why a source or a target
+                            is in its state.
+                          type: string
+                        wave:
+                          type: integer
+                      required:
+                      - cluster
+                      - message
+                      - reason
+                      - wave
+                      type: object
+                    maxItems: 20
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  soakEnds:
+                    description: SoakEnds is set while the wave is healthy, and has
+                      to stay so.
+                    format: date-time
+                    type: string
+                  stableVersion:
+                    description: StableVersion is what a cluster holds until its wave
+                      begins. It is absent if that has been lost.
+                    type: integer
+                  updated:
+                    description: |-
+                      Updated names the clusters whose targets all hold the newest version, and Behind those whose targets all wait
+                      for it. A rollout changes no ClusterDelivery, so these stand in until it is complete. There is room for thousands.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  version:
+                    description: Version is the number of the newest.
+                    type: integer
+                  wave:
+                    description: Wave is the last that has begun, counted from 1.
+                      It is absent once the rollout is complete.
+                    type: integer
+                  waves:
+                    description: Waves has them all, the one that takes the rest included.
+                    items:
+                      description: WaveStatus counts the clusters of one wave.
+                      properties:
+                        clusters:
+                          type: integer
+                        healthy:
+                          description: Healthy and Skipped are counted while the rollout
+                            is under way.
+                          type: integer
+                        selects:
+                          description: Selects is the wave's selector, number or percentage,
+                            or "the rest".
+                          type: string
+                        skipped:
+                          type: integer
+                      required:
+                      - clusters
+                      - selects
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - history
+                - phase
+                - version
+                - waves
+                type: object
               skipped:
                 description: Skipped has the clusters on which nothing is attempted,
                   so that no ClusterDelivery lists their targets.

@@ -77,6 +77,10 @@ rules:
     resources: [configmaps]
     resourceNames: [secret-courier]
     verbs: [get, update]
+  # The versions of the sources that have a rollout.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create, patch, delete]
   # In a Role this covers its own Namespace only, whose UID identifies the install.
   - apiGroups: [""]
     resources: [namespaces]

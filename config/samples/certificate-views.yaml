@@ -1,4 +1,5 @@
 # Two views of wildcard-tls, a Secret that cert-manager makes: all of it for the ingress clusters, and its CA for every cluster.
+# The second needs the key ca.crt, which an ACME issuer does not write.
 apiVersion: v1
 kind: Namespace
 metadata:

@@ -1,4 +1,5 @@
 # Delivers postgresql, a Secret that a Helm chart makes and may replace. Nothing is put on that Secret itself.
+# The target namespace has to exist on the cluster.
 apiVersion: v1
 kind: Namespace
 metadata:

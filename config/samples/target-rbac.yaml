@@ -31,6 +31,13 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingadmissionpolicies, mutatingadmissionpolicybindings]
     verbs: [list, watch]
+  # For rollout-check. Whoever can create a Job can run any Pod in its namespace, so leave this out if you have no checks.
+  - apiGroups: [batch]
+    resources: [cronjobs]
+    verbs: [get, list]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, create, delete]
   # For replace-stuck-pods.
   - apiGroups: [""]
     resources: [pods]

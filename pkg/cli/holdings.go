@@ -9,6 +9,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/clusterdelivery"
@@ -59,6 +60,8 @@ type sourceFacts struct {
 	assumed bool
 	// status is empty if there is none. It may be about another version.
 	status api.SecretDeliveryStatus
+	// updated and behind are those lists of its rollout, once they are needed.
+	updated, behind sets.Set[string]
 }
 
 func (f *sourceFacts) reported() bool {
@@ -105,7 +108,7 @@ func concernsCluster(reason api.Reason) bool {
 // vouchesFor reports whether a recorded copy is known to have the source's present content.
 func (f *sourceFacts) vouchesFor(group *api.TargetGroup, at place) bool {
 	currentFor := group.SourceResourceVersion
-	if group.Reason == api.ReasonDelivered || (group.Fate == "" && f.status.Inputs != nil) {
+	if group.Reason == api.ReasonDelivered || (group.Fate == "" && (f.status.Inputs != nil || f.status.Rollout != nil)) {
 		currentFor = f.status.RecordedResourceVersion
 	}
 	if f.version != "" && currentFor == f.version {
@@ -178,6 +181,13 @@ func (b *holdingsBuilder) addGroup(cluster string, group *api.TargetGroup) {
 
 // update allows for what has happened to the source since the record was written.
 func (h *holding) update(group *api.TargetGroup, facts *sourceFacts) {
+	if h.Fate == "" && facts.reported() && h.followRollout(facts) {
+		return
+	}
+	if h.Fate == "" && h.Reason != api.ReasonDelivered && facts.reported() && status.Ready(&facts.status).Status == metav1.ConditionTrue {
+		h.Reason, h.Message = api.ReasonPending, "the source has been delivered since this was recorded"
+		h.setHolds(api.HoldsUnknown, metav1.Now())
+	}
 	if h.Holds == api.HoldsCurrent && !facts.vouchesFor(group, h.place) {
 		h.Holds, h.Since = api.HoldsUnknown, new(metav1.NewTime(facts.edited))
 		if h.Reason == api.ReasonDelivered {
@@ -198,6 +208,36 @@ func (h *holding) update(group *api.TargetGroup, facts *sourceFacts) {
 			h.Fate, h.Cause = plan.Kept, plan.CauseOnDeleteKeep
 		}
 	}
+}
+
+// followRollout reports whether the source's status says what the cluster holds. A rollout changes no record.
+func (h *holding) followRollout(facts *sourceFacts) bool {
+	rollout := facts.status.Rollout
+	if rollout == nil || h.Reason != api.ReasonDelivered {
+		return false
+	}
+	if facts.updated == nil {
+		facts.updated, facts.behind = sets.New(rollout.Updated...), sets.New(rollout.Behind...)
+	}
+	switch {
+	case facts.updated.Has(h.Cluster):
+		h.setHolds(api.HoldsCurrent, metav1.Time{})
+	case facts.behind.Has(h.Cluster):
+		h.setHolds(api.HoldsStale, rollout.History[0].Created)
+	default:
+		return false
+	}
+	switch {
+	case rollout.Phase == api.RolloutHalted:
+		h.Reason = api.ReasonRolloutHalted
+	case rollout.Phase == api.RolloutRolledBack:
+		h.Reason = api.ReasonRolledBack
+	case h.Holds == api.HoldsStale:
+		h.Reason = api.ReasonRolloutWaiting
+	case facts.status.Reasons[api.ReasonPending] > api.MaxListed:
+		h.Reason, h.Message = api.ReasonPending, "it has the new version, and may not have been found healthy yet"
+	}
+	return true
 }
 
 // addNotReady lets the source's own status speak for the targets that it lists, since that is written first.

@@ -83,6 +83,10 @@ func (p *planCommand) plan(ctx context.Context, stdin io.Reader, output *planOut
 	unusable := hub.assumeNamed(&applied.snapshot)
 	maps.Copy(unusable, applied.unusable)
 	world := applied.compose(ctx, plan.NewWorld(applied.snapshot, hub.controller.Policy(), hub.controller.Identity(), nil))
+	world, err = hub.withRollouts(ctx, world, output.remarks)
+	if err != nil {
+		return hubError(client, err)
+	}
 
 	builder := &planBuilder{output: output, world: world, sight: hub.sight, forecasts: applied.sources, affected: applied.affected}
 	scope := p.scope()

@@ -149,6 +149,9 @@ func (b *planBuilder) addRoute(route *plan.Route) {
 		b.output.notChecked(src.Name.String(), "its selector also looks in namespaces that you may not read")
 	}
 
+	if b.isAsked(src) {
+		b.output.addWaves(route)
+	}
 	if problem := plan.Inactive(src); problem != nil {
 		if b.isAsked(src) {
 			b.wait(src.Name, "", plan.Key{}, problem)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,6 +38,14 @@ type checkedManifest struct {
 	subject string
 	// source is nil unless the result is Valid or Invalid.
 	source *source.Source
+}
+
+// recogniseInput takes away the advice to annotate a Secret that is meant as an input.
+func (c *checkedManifest) recogniseInput(sources []*source.Source) {
+	at := slices.IndexFunc(sources, func(src *source.Source) bool { return src.Name.Namespace == c.Namespace && src.Spec.MayUse(c.Name) })
+	if at >= 0 && c.Result == resultNoSource {
+		c.Message = "is no source, but may be an input of " + sources[at].Name.Name
+	}
 }
 
 // check reads the annotations of a forecast, and remarks on what it cannot tell.
@@ -111,6 +120,15 @@ func (p *planCommand) checkOffline(stdin io.Reader, output *offlineOutput) error
 		}
 		m.secret.Namespace = cmp.Or(m.secret.Namespace, fold(p.namespace), metav1.NamespaceDefault)
 		output.Manifests = append(output.Manifests, check(m.forecast(nil, m.registers()), m.registers(), output.remarks))
+	}
+	var sources []*source.Source
+	for _, c := range output.Manifests {
+		if c.source != nil {
+			sources = append(sources, c.source)
+		}
+	}
+	for i := range output.Manifests {
+		output.Manifests[i].recogniseInput(sources)
 	}
 	return invalidManifests(countResults(output.Manifests)[resultInvalid])
 }

@@ -55,7 +55,10 @@ func (o *overlay) compose(ctx context.Context, world *plan.World) *plan.World {
 	for _, name := range slices.SortedFunc(maps.Keys(world.Routes), plan.CompareKeys) {
 		o.showIfItUsesManifest(world.Routes[name])
 	}
-	for _, checked := range o.checked {
+	sources := slices.SortedFunc(maps.Values(world.Sources), func(a, b *source.Source) int { return plan.CompareKeys(a.Name, b.Name) })
+	for i := range o.checked {
+		checked := &o.checked[i]
+		checked.recogniseInput(sources)
 		name := types.NamespacedName{Namespace: checked.Namespace, Name: checked.Name}
 		if _, isInput := world.Inputs[name]; !isInput && checked.Result == resultNoSource {
 			o.remarks.notes.line("note: %s %s", name, checked.Message)

@@ -22,6 +22,7 @@ type planOutput struct {
 	Changes   []change        `json:"changes"`
 	Waiting   []waitingTarget `json:"waiting"`
 	Leftovers []leftoverCopy  `json:"leftovers"`
+	Waves     []plannedWave   `json:"waves,omitempty"`
 	coverage
 	Manifests []checkedManifest `json:"manifests"`
 	*remarks
@@ -141,6 +142,7 @@ func (o *planOutput) print(out screen) {
 	if !o.finished {
 		return
 	}
+	o.printWaves(out)
 	if len(o.Changes) > 0 {
 		out.table([]string{"ACTION", "SOURCE", "CLUSTER", "TARGET", "CHANGES"}, o.changeRows())
 		out.line("")

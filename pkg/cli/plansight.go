@@ -93,7 +93,9 @@ func (p *planCommand) controller(ctx context.Context, client *conn.Client, r *re
 func defaultController(namespace string, install plan.Install) *controllerinfo.Info {
 	policy := app.DefaultPolicy()
 	policy.Trusted = source.NewGlobs(namespace)
-	return controllerinfo.New(&plan.World{Policy: policy, Install: install}, nil)
+	info := controllerinfo.New(&plan.World{Policy: policy, Install: install}, nil)
+	info.Namespace = namespace
+	return info
 }
 
 // assumeNamed adds the clusters that sources name in namespaces that were not read, and returns why they cannot be looked into.

@@ -83,7 +83,7 @@ func reasonCell(text string, reason api.Reason) cell {
 	case api.ReasonDelivered:
 		return cell{text, green}
 	case api.ReasonPending, api.ReasonNoTargets, api.ReasonPaused, api.ReasonClusterPaused, api.ReasonClusterNotReady, api.ReasonNamespaceNotFound,
-		api.ReasonClusterDrained:
+		api.ReasonClusterDrained, api.ReasonRolloutWaiting:
 		return cell{text, yellow}
 	default:
 		return cell{text, red}

@@ -123,6 +123,9 @@ func printHeadline(out screen, name types.NamespacedName, st *api.SecretDelivery
 	if expiresSoon(st.CertificateExpiry) {
 		out.line("A certificate in it %s.", expiryCell(st.CertificateExpiry).text)
 	}
+	if st.Rollout != nil && !st.Rollout.Outdated {
+		printRollout(out, st.Rollout)
+	}
 }
 
 func printSource(out screen, name types.NamespacedName, st *api.SecretDeliveryStatus) {

@@ -44,7 +44,7 @@ func parseTarget(text string) (cluster, namespace string, err error) {
 
 func (t *target) check(ctx context.Context) (string, error) {
 	secret, err := conn.Call(ctx, t.client.Core.Secrets(t.name.Namespace).Get, t.name.Name, metav1.GetOptions{})
-	if err := t.checkSource(secret, err); err != nil {
+	if err := checkSource(t.client, t.name, secret, err); err != nil {
 		return "", err
 	}
 	src := source.Parse(secret, time.Now())

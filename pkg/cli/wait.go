@@ -233,7 +233,7 @@ func (s *sourceWait) checkStatus(ctx context.Context) (string, error) {
 		return "", s.refused(missing)
 	}
 	secret, err := secretMetadata(ctx, s.client, s.name)
-	if err := s.checkSource(secret, err); err != nil {
+	if err := checkSource(s.client, s.name, secret, err); err != nil {
 		return "", err
 	}
 	s.Status, s.unreportedSince = nil, time.Time{}
@@ -246,8 +246,9 @@ func (s *sourceWait) checkStatus(ctx context.Context) (string, error) {
 	}
 
 	ready := status.Ready(&delivery.Status)
-	// Only these two end the wait, so only they are worth a look at the inputs.
-	if ready.Status == metav1.ConditionTrue || ready.Reason == string(api.ReasonInvalid) {
+	failed := slices.Contains([]api.Reason{api.ReasonInvalid, api.ReasonRolloutHalted, api.ReasonRolledBack}, api.Reason(ready.Reason))
+	// Only these end the wait, so only they are worth a look at the inputs.
+	if ready.Status == metav1.ConditionTrue || failed {
 		if err := s.checkInputs(ctx, secret, &delivery.Status); err != nil {
 			return "", err
 		}
@@ -257,10 +258,13 @@ func (s *sourceWait) checkStatus(ctx context.Context) (string, error) {
 	switch {
 	case ready.Status == metav1.ConditionTrue:
 		return fmt.Sprintf("%s has reached %s", s.name, progress), nil
-	case ready.Reason == string(api.ReasonInvalid):
-		return "", terminalError{fmt.Errorf("%s is Invalid: %s", s.name, ready.Message)}
+	case failed:
+		return "", terminalError{fmt.Errorf("%s is %s: %s", s.name, ready.Reason, ready.Message)}
 	}
 	s.progress = fmt.Sprintf("%s: %s", progress, reasonCounts(s.Status.Reasons))
+	if rollout := s.Status.Rollout; rollout != nil && !rollout.Outdated && underWay(rollout) {
+		s.progress = rolloutLine(rollout)
+	}
 	return "", fmt.Errorf("%s has reached %s; %s: %s", s.name, progress, ready.Reason, ready.Message)
 }
 
@@ -284,14 +288,14 @@ func secretMetadata(ctx context.Context, client *conn.Client, name types.Namespa
 	return secret, err
 }
 
-func (s *sourceWait) checkSource(secret metav1.Object, err error) error {
+func checkSource(client *conn.Client, name types.NamespacedName, secret metav1.Object, err error) error {
 	switch {
 	case apierrors.IsNotFound(err):
-		return terminalError{fmt.Errorf("there is no Secret %s; check the name and -n", s.name)}
+		return terminalError{fmt.Errorf("there is no Secret %s; check the name and -n", name)}
 	case err != nil:
-		return s.refused(err)
+		return finalIfRefused(hubError(client, err))
 	case !source.IsSource(secret):
-		return terminalError{fmt.Errorf("%s %s", s.name, source.WhyNoSource(secret))}
+		return terminalError{fmt.Errorf("%s %s", name, source.WhyNoSource(secret))}
 	}
 	return nil
 }

@@ -30,6 +30,10 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingadmissionpolicies, mutatingadmissionpolicybindings]
     verbs: [list, watch]
+  # For rollout-check.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, create, delete]
   # For replace-stuck-pods: find such Pods, see what would replace them, evict them.
   - apiGroups: [""]
     resources: [pods]

@@ -31,7 +31,19 @@ const (
 	AnnotationRestart           = Prefix + "restart"
 	AnnotationReplaceStuckPods  = Prefix + "replace-stuck-pods"
 	AnnotationDefaultPullSecret = Prefix + "default-pull-secret"
+	AnnotationRollout           = Prefix + "rollout"
+	AnnotationRolloutSoak       = Prefix + "rollout-soak"
+	AnnotationRolloutTimeout    = Prefix + "rollout-timeout"
+	AnnotationRolloutCheck      = Prefix + "rollout-check"
+	AnnotationRolloutPromotion  = Prefix + "rollout-promotion"
+	AnnotationRolloutOnFailure  = Prefix + "rollout-on-failure"
 )
+
+// AnnotationRolloutRequest is what the promote and rollback commands write on a source.
+const AnnotationRolloutRequest = Prefix + "rollout-request"
+
+// LabelCheck is "true" on a CronJob that may serve as a rollout's check, and on the Jobs that are made from it.
+const LabelCheck = Prefix + "check"
 
 // AnnotationAllowFrom goes on a registration or a hub Namespace. It lists the
 // namespaces whose sources may deliver there.
@@ -86,6 +98,7 @@ const (
 	StampLabelsFrom     = StampPrefix + "labels-from"
 	StampInputs         = StampPrefix + "inputs"
 	StampDeliveredAt    = StampPrefix + "delivered-at"
+	StampVersion        = StampPrefix + "version"
 	StampKeyRevisions   = StampPrefix + "key-revisions"
 	StampRestartDue     = StampPrefix + "restart-due"
 )

@@ -24,6 +24,9 @@ const (
 	ReasonRejected           Reason = "Rejected"
 	ReasonRestartPending     Reason = "RestartPending"
 	ReasonPolicyNotFound     Reason = "PolicyNotFound"
+	ReasonRolloutWaiting     Reason = "RolloutWaiting"
+	ReasonRolloutHalted      Reason = "RolloutHalted"
+	ReasonRolledBack         Reason = "RolledBack"
 )
 
 // Reasons lists every reason, those that need a person first and those that
@@ -32,6 +35,7 @@ func Reasons() []Reason {
 	return []Reason{
 		ReasonInvalid, ReasonForbidden, ReasonInvalidCredentials, ReasonConflict, ReasonRejected, ReasonRestartPending,
 		ReasonClusterAmbiguous, ReasonClusterNotFound, ReasonClusterUnreachable, ReasonInputNotFound, ReasonNamespaceNotFound, ReasonPolicyNotFound,
-		ReasonClusterNotReady, ReasonClusterPaused, ReasonPaused, ReasonNoTargets, ReasonPending, ReasonClusterDrained, ReasonDelivered,
+		ReasonRolloutHalted, ReasonRolledBack,
+		ReasonClusterNotReady, ReasonClusterPaused, ReasonPaused, ReasonNoTargets, ReasonPending, ReasonRolloutWaiting, ReasonClusterDrained, ReasonDelivered,
 	}
 }

@@ -27,6 +27,8 @@ const MaxListed = 20
 // +kubebuilder:printcolumn:name="Targets",type=integer,JSONPath=`.status.targets`
 // +kubebuilder:printcolumn:name="Clusters",type=integer,JSONPath=`.status.clusters`
 // +kubebuilder:printcolumn:name="Since",type=date,JSONPath=`.status.conditions[?(@.type=="Ready")].lastTransitionTime`
+// +kubebuilder:printcolumn:name="Version",type=integer,JSONPath=`.status.rollout.version`
+// +kubebuilder:printcolumn:name="Wave",type=integer,JSONPath=`.status.rollout.wave`
 // +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 type SecretDelivery struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -45,6 +47,10 @@ type SecretDeliveryStatus struct {
 	// Inputs is set if the source has from or variables. The status is then about these versions of its inputs too.
 	// +optional
 	Inputs *InputsStatus `json:"inputs,omitempty"`
+
+	// Rollout is set if the source has one, once its first version is stored.
+	// +optional
+	Rollout *RolloutStatus `json:"rollout,omitempty"`
 
 	// RecordedResourceVersion is the last version of the Secret for which every target that a ClusterDelivery
 	// lists as Delivered is known to be so. With Inputs, it ends in a + and their digest.

@@ -19,6 +19,8 @@ import (
 	"github.com/secret-courier/secret-courier/pkg/internal/hub"
 	"github.com/secret-courier/secret-courier/pkg/internal/metrics"
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
+	"github.com/secret-courier/secret-courier/pkg/internal/rollout"
+	"github.com/secret-courier/secret-courier/pkg/internal/source"
 	"github.com/secret-courier/secret-courier/pkg/internal/status"
 	"github.com/secret-courier/secret-courier/remote/conn"
 )
@@ -88,7 +90,7 @@ func (l *leader) newHub(ctx context.Context, earlier *controllerinfo.Info) (*hub
 	return view, nil
 }
 
-// deliver connects hub, plan, fleet and status, until ctx ends or the hub goes back in time.
+// deliver connects hub, plan, fleet, rollout and status, until ctx ends or the hub goes back in time.
 func (l *leader) deliver(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -104,9 +106,23 @@ func (l *leader) deliver(ctx context.Context) error {
 	}
 
 	var out *outputs
+	rollouts := rollout.NewRunner(rollout.Options{
+		Store: rollout.NewStore(l.client, l.options.Namespace), DryRun: l.options.Fleet.DryRun, ConfirmGone: view.ConfirmGone, Changed: view.Republish,
+		Observed: func(name plan.Key, of *plan.Rollout, progress rollout.Progress) {
+			out.aggregator.Observe(name, of, progress)
+		},
+		Announce: func(src *source.Source, step rollout.Event) {
+			l.activity.RolloutSteps.WithLabelValues(step.Reason).Inc()
+			status.AnnounceStep(log, out.events, src, step)
+		},
+	})
 	options := l.options.Fleet
 	options.LastSeenIn = earlier.LeftoverNamespaces()
-	workers, err := fleet.New(options, view, func(report plan.Report) { l.gc.noteWork(); out.report(report) }, l.activity)
+	workers, err := fleet.New(options, view, func(report plan.Report) {
+		l.gc.noteWork()
+		out.report(report)
+		rollouts.Report(report)
+	}, l.activity)
 	if err != nil {
 		return err
 	}
@@ -128,17 +144,20 @@ func (l *leader) deliver(ctx context.Context) error {
 	defer stopWaiting()
 	restore := view.Run(ctx, func(snapshot plan.Snapshot) {
 		first := world == nil
+		snapshot.Rollouts = rollouts.Rollouts()
 		world = plan.NewWorld(snapshot, l.options.Policy, l.install, world)
 		view.WantInputs(world.WantedInputs())
 		if first {
 			log.Info("Read the hub", "sources", len(snapshot.Sources), "clusters", len(snapshot.Clusters)-1)
 		}
 		out.setWorld(world)
+		rollouts.SetWorld(world)
 		workers.Update(ctx, world)
-		if inputsRead.Err() == nil && !slices.ContainsFunc(slices.Collect(maps.Values(world.Routes)), (*plan.Route).AwaitsInputs) {
+		if inputsRead.Err() == nil && !slices.ContainsFunc(slices.Collect(maps.Values(world.Routes)), (*plan.Route).IsLoading) {
 			stopWaiting()
 		}
 		if first {
+			writers.Go(func() error { rollouts.Run(ctx); return nil })
 			// It tells the workers what they held, so they must exist. Without the inputs, it would record composed sources as pending.
 			writers.Go(func() error { conn.Sleep(inputsRead, inputsTimeout); out.clusters.Run(ctx); return nil })
 		}

@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
@@ -21,6 +22,7 @@ import (
 type outputs struct {
 	dryRun      bool
 	broadcaster record.EventBroadcaster
+	events      record.EventRecorder
 	aggregator  *status.Aggregator
 	sources     *status.Writer
 	clusters    *clusterdelivery.Writer
@@ -42,8 +44,14 @@ func (l *leader) newOutputs(
 	log, removals := logr.FromContextOrDiscard(ctx), earlier.RemovalsByCluster()
 	out := &outputs{dryRun: l.options.Fleet.DryRun, aggregator: status.NewAggregator(removals)}
 
-	out.broadcaster = record.NewBroadcaster(record.WithContext(logr.NewContext(ctx, log.V(1))))
+	out.broadcaster = record.NewBroadcaster(record.WithContext(logr.NewContext(ctx, log.V(1))), record.WithCorrelatorOptions(record.CorrelatorOptions{
+		// By default an object gets 25 events in a burst. A rollout's waves must not use them up before its failure.
+		SpamKeyFunc: func(event *corev1.Event) string {
+			return fmt.Sprint(event.InvolvedObject.UID, event.InvolvedObject.Name, event.Reason)
+		},
+	}))
 	events := out.broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "secret-courier"})
+	out.events = events
 	sourceStore, clusterStore := status.Discard, clusterdelivery.Discard
 	if !out.dryRun {
 		out.broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: l.client.Core.Events(corev1.NamespaceAll)})

@@ -75,6 +75,10 @@ func (a *Applier) Apply(connection *clustercache.Connection, operation *reconcil
 			err = r.wire(ctx, asked.Change)
 		case reconcile.ReadPods:
 			applied.OldestPod = r.oldestPod(ctx, asked.Workload)
+		case reconcile.Check:
+			applied.Check = r.check(ctx, asked)
+		case reconcile.RemoveCheck:
+			r.removeCheck(ctx, asked)
 		case reconcile.Evict:
 			applied = r.evict(ctx, asked)
 		default:

@@ -4,7 +4,10 @@ package certificate
 
 import (
 	"bytes"
+	"crypto/tls"
 	"crypto/x509"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -70,4 +73,22 @@ func First(expiries []Expiry) (first time.Time) {
 		}
 	}
 	return first
+}
+
+// CheckPair says why a server could not use a certificate and its key now, or returns nil. A parser's own words may quote the key.
+func CheckPair(certificatePEM, keyPEM []byte, now time.Time) error {
+	// The issuer's clock may be ahead of ours.
+	const skew = time.Minute
+	notAfter := NotAfter(corev1.TLSCertKey, certificatePEM)
+	switch pair, err := tls.X509KeyPair(certificatePEM, keyPEM); {
+	case notAfter.IsZero():
+		return errors.New("tls.crt has no certificate in PEM")
+	case err != nil:
+		return errors.New("tls.key is not the key of the certificate in tls.crt, or one of them cannot be read")
+	case now.After(notAfter):
+		return fmt.Errorf("a certificate in tls.crt ended at %s", notAfter.UTC().Format(time.RFC3339))
+	case now.Add(skew).Before(pair.Leaf.NotBefore):
+		return fmt.Errorf("the certificate in tls.crt is not valid before %s", pair.Leaf.NotBefore.UTC().Format(time.RFC3339))
+	}
+	return nil
 }

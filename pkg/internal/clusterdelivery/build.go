@@ -33,8 +33,8 @@ type Recorded struct {
 
 // Covers reports whether that is so for one version of a source.
 func (r Recorded) Covers(src *source.Source) bool {
-	// A command cannot work out a composed source's version on a cluster, so it goes by this for every target.
-	return (r.All && src.Composition == nil) || r.Versions[src.Name] == src.Version()
+	// A command cannot work out a composed or pinned source's version on a cluster, so it goes by this for every target.
+	return (r.All && src.Composition == nil && src.Pin == nil) || r.Versions[src.Name] == src.Version()
 }
 
 // history is what one build of a cluster's record passes to the next.
@@ -138,6 +138,10 @@ func (b *builder) addGroups() {
 func (b *builder) addSource(g *grouper, targets *sourceTargets, previous []api.TargetGroup) (unchanged bool) {
 	record, src := b.next.record, targets.source
 	ready, worst := targets.readiness()
+	// The source's own status names the clusters of a rollout, so that one costs no write for each.
+	if b.report.Problem == nil && onlyRollingOut(src, worst) && deliveredTargets(previous, src.Name.String()) == targets.count() {
+		return true
+	}
 	since, wasPending := b.previous.pendingSince[src.Name]
 	if !wasPending {
 		since = b.reportedAt
@@ -167,6 +171,19 @@ func (b *builder) addSource(g *grouper, targets *sourceTargets, previous []api.T
 		g.add(targetRow(src, namespace, problem, b.report.Inventory), since)
 	}
 	return false
+}
+
+// deliveredTargets returns -1 if any target of the source was not delivered.
+func deliveredTargets(previous []api.TargetGroup, source string) (count int) {
+	if !wasDelivered(previous, source) {
+		return -1
+	}
+	for _, group := range previous {
+		if group.Source == source && group.Fate == "" {
+			count += len(group.Namespaces)
+		}
+	}
+	return count
 }
 
 // wasDelivered is also true of a source that had no targets.

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/certificate"
 )
 
@@ -28,7 +29,7 @@ type value struct {
 // NewInput shares the Secret's data. Its only error is ErrLocalType.
 func NewInput(secret *corev1.Secret) (*Input, error) {
 	input := &Input{secretType: cmp.Or(secret.Type, corev1.SecretTypeOpaque), values: make(map[string]*value, len(secret.Data))}
-	if input.secretType == corev1.SecretTypeServiceAccountToken || input.secretType == "helm.sh/release.v1" {
+	if input.secretType == corev1.SecretTypeServiceAccountToken || input.secretType == "helm.sh/release.v1" || input.secretType == api.SecretTypeVersion {
 		return nil, ErrLocalType
 	}
 	for key, data := range secret.Data {
@@ -36,6 +37,12 @@ func NewInput(secret *corev1.Secret) (*Input, error) {
 	}
 	return input, nil
 }
+
+// Type is the Secret's.
+func (i *Input) Type() corev1.SecretType { return i.secretType }
+
+// Data shares the Secret's values.
+func (i *Input) Data() map[string][]byte { return (&Content{values: i.values}).Data() }
 
 func (v *value) bytes(values Values) []byte {
 	if v.pattern != nil {

@@ -152,6 +152,9 @@ func (h *Hub) run(ctx context.Context, yield func(plan.Snapshot, error) bool) {
 	}
 }
 
+// Republish asks for another snapshot, though the hub may be as it was.
+func (h *Hub) Republish() { h.changed(false) }
+
 func (h *Hub) changed(concernsClusters bool) {
 	if concernsClusters {
 		h.clustersStale.Store(true)

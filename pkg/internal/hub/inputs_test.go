@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"errors"
 	"testing"
 	"testing/synctest"
 
@@ -56,6 +57,24 @@ func TestInputs(t *testing.T) {
 			s.fetched("db@2 consenting")
 			if len(s.latest().Outdated) > 0 {
 				s.t.Error("it is outdated after the fetch")
+			}
+		},
+		"one that has come is not passed over while it is fetched": func(s *stub) {
+			s.start()
+			s.list()
+			s.want("db")
+			s.consents.unlisted.Store(&source.Consent{Names: source.NewGlobs("*")})
+			s.inputs.updateAll()
+			synctest.Wait()
+			s.input("db", source.InputMissing, "")
+			s.send(watch.Added, "db@1 consenting")
+			s.input("db", source.InputLoading, "")
+		},
+		"one has gone only if the server says so": func(s *stub) {
+			begin(s)
+			s.serve("back@2")
+			if gone, back := s.ConfirmGone(s.t.Context(), named("db")), s.ConfirmGone(s.t.Context(), named("back")); gone != nil || !errors.Is(back, ErrStale) {
+				s.t.Errorf("got %v and %v", gone, back)
 			}
 		},
 		"a fetch that ends after consent has gone is dropped": func(s *stub) {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
 	"github.com/secret-courier/secret-courier/pkg/internal/source"
 	"github.com/secret-courier/secret-courier/remote"
@@ -105,7 +106,7 @@ func (s *secrets) mayBeInput(name types.NamespacedName) bool {
 // hub's sources, inputs or registrations. Any registration may point at the hub itself.
 func (h *Hub) Protects(ctx context.Context, secret *corev1.Secret) (bool, error) {
 	candidate := source.NewCandidate(secret, h.usedByProvider(&metav1.PartialObjectMetadata{ObjectMeta: secret.ObjectMeta}))
-	isInput := candidate.Consents || h.inputs.has(nameOf(secret)) || h.secrets.mayBeInput(nameOf(secret))
+	isInput := candidate.Consents || secret.Type == api.SecretTypeVersion || h.inputs.has(nameOf(secret)) || h.secrets.mayBeInput(nameOf(secret))
 	if candidate.IsCopy || (!source.IsSource(secret) && !candidate.IsCredential && !isInput) {
 		return false, nil
 	}

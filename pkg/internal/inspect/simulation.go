@@ -119,6 +119,8 @@ func (s *simulation) apply(operation *reconcile.Operation) reconcile.Applied {
 		s.wire(request.Change, operation.Sources)
 	case reconcile.Evict:
 		return s.evict(request)
+	case reconcile.Check:
+		return reconcile.Applied{Check: reconcile.CheckResult{Verdict: plan.Healthy}}
 	}
 	return reconcile.Applied{}
 }
@@ -144,8 +146,11 @@ func (s *simulation) write(action *plan.Action) {
 	secret := plan.NewSecret(action.Secret(apply.NewRevision))
 	secret.UID = cmp.Or(secret.UID, uuid.NewUUID())
 	s.input.Observed.Secrets[action.Key] = secret
+	// The stamp of a write that has just been shown may be completed by another.
+	if !action.StampOnly || !s.written[action.Key] {
+		s.steps = append(s.steps, secretStep(action))
+	}
 	s.written[action.Key] = true
-	s.steps = append(s.steps, secretStep(action))
 }
 
 // wire does nothing if the object has changed in this round, as the server would. The next round plans it again.

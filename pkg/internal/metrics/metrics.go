@@ -26,6 +26,10 @@ var (
 		"Whether the hub has been read, and answered its last probe.", nil, nil)
 	CertificateExpiry = prometheus.NewDesc(prefix+"certificate_expiry_timestamp_seconds",
 		"When a certificate ends, in a source or in the credentials of a registration.", []string{"kind", "namespace", "name", "key"}, nil)
+	RolloutPhase = prometheus.NewDesc(prefix+"rollout_phase",
+		"1 for the phase that the newest version of a source with a rollout is in.", []string{"source", "phase"}, nil)
+	RolloutWave = prometheus.NewDesc(prefix+"rollout_wave",
+		"The last wave that has begun, counted from 1. It is 0 once the rollout is complete.", []string{"source"}, nil)
 )
 
 // Activity counts what is done on the clusters.
@@ -33,6 +37,7 @@ type Activity struct {
 	DeliveryLatency prometheus.Histogram
 	Writes          *prometheus.CounterVec
 	Requests        *prometheus.CounterVec
+	RolloutSteps    *prometheus.CounterVec
 	CacheHits       prometheus.Counter
 	CacheMisses     prometheus.Counter
 	CacheEvictions  prometheus.Counter
@@ -53,6 +58,7 @@ func NewActivity(registerer prometheus.Registerer) *Activity {
 		Writes: factory.NewCounterVec(counter("writes_total", "Changes made on clusters, by verb."), []string{"verb"}),
 		Requests: factory.NewCounterVec(counter("remote_requests_total",
 			"Requests to clusters, by method and status code (0 if there was no answer)."), []string{"method", "code"}),
+		RolloutSteps:   factory.NewCounterVec(counter("rollout_steps_total", "Steps of rollouts, by the reason of their event."), []string{"step"}),
 		CacheHits:      factory.NewCounter(counter("client_cache_hits_total", "Times that a cluster's client was reused.")),
 		CacheMisses:    factory.NewCounter(counter("client_cache_misses_total", "Times that a cluster's client was built.")),
 		CacheEvictions: factory.NewCounter(counter("client_cache_evictions_total", "Idle clients that were closed to make room.")),

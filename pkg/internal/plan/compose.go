@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
-	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -21,18 +20,37 @@ import (
 
 // On returns the source as it is on a cluster. If it is composed and does not reach that, it has no content.
 func (r *Route) On(id remote.ID) *source.Source {
+	if pinned := r.pinOf[id]; pinned != nil {
+		return pinned.Present(id)
+	}
+	if r.withheld != nil && r.intents[id] == wanted {
+		return r.withheld
+	}
+	return r.Present(id)
+}
+
+// Present is On with the source's present content, whatever its rollout says.
+func (r *Route) Present(id remote.ID) *source.Source {
 	if composed := r.composed[id]; composed != nil {
 		return composed
 	}
 	return r.Source
 }
 
-// Variants yields the source once for each of its compositions, or itself if it has none.
-func (r *Route) Variants() iter.Seq[*source.Source] {
-	if r.composed == nil {
-		return slices.Values([]*source.Source{r.Source})
+// Variants returns the source once for each of its compositions, or itself if it has none. With a rollout, they are those of its pins.
+func (r *Route) Variants() (all []*source.Source) {
+	for _, pinned := range r.pins {
+		if len(pinned.Clusters) > 0 {
+			all = append(all, pinned.Variants()...)
+		}
 	}
-	return maps.Values(r.variants)
+	switch {
+	case r.IsStaged():
+		return all
+	case r.composed == nil:
+		return []*source.Source{r.Source}
+	}
+	return slices.Collect(maps.Values(r.variants))
 }
 
 // Version is the source's version across the fleet. For a composed one, it changes with any cluster's.
@@ -50,21 +68,32 @@ func (w *World) SourceOn(name Key, id remote.ID) *source.Source {
 func (w *World) WantedInputs() map[Key]bool {
 	wanted := map[Key]bool{}
 	for name, route := range w.Routes {
-		for input := range route.Inputs {
+		for input := range route.allInputs {
 			wanted[Key{Namespace: name.Namespace, Name: input}] = true
 		}
 	}
 	return wanted
 }
 
-// AwaitsInputs reports whether the snapshot is yet to say anything about one of the source's inputs.
-func (r *Route) AwaitsInputs() bool {
-	for _, input := range r.Inputs {
+// allInputs also yields those that only an older version of the source names.
+func (r *Route) allInputs(yield func(string, source.Input) bool) {
+	for _, route := range slices.AppendSeq([]*Route{r}, maps.Values(r.pins)) {
+		for name, input := range route.Inputs {
+			if !yield(name, input) {
+				return
+			}
+		}
+	}
+}
+
+// IsLoading reports whether the snapshot is yet to say anything about one of the source's inputs, or about its stored versions.
+func (r *Route) IsLoading() bool {
+	for _, input := range r.allInputs {
 		if input.State == source.InputLoading {
 			return true
 		}
 	}
-	return false
+	return r.withheld != nil && r.Rollout == nil
 }
 
 // compose returns the route itself if none of its inputs has changed. previous is the source's last route, or nil.
@@ -104,7 +133,7 @@ func (r *Route) compose(snapshot *Snapshot, previous *Route) *Route {
 // gave reports whether a cluster has had content from the same inputs, in any of their versions.
 func (r *Route) gave(id remote.ID, variant *source.Source) bool {
 	before := r.composed[id]
-	return before != nil && slices.Equal(before.Composition.Used, variant.Composition.Used)
+	return before != nil && before.Template != nil && slices.Equal(before.Composition.Used, variant.Composition.Used)
 }
 
 func usesAny(src *source.Source, inputs map[Key]bool) bool {
@@ -163,8 +192,9 @@ func (p *planner) contentProblem(src *source.Source) *Problem {
 	if problem := Unavailable(src); problem != nil || src.Composition == nil {
 		return problem
 	}
-	if unlabelled := src.Composition.Unlabelled; unlabelled != nil && p.someCopy(src, func(stamp *Stamp) bool { return p.lostInputWithLabels(src, stamp) }) {
-		return NewProblem(api.ReasonInputNotFound, "a registration has gone with the labels that named an input of the copy, so %s", unlabelled.Message)
+	if src.Spec.NamesInputByLabel() && p.someCopy(src, func(stamp *Stamp) bool { return p.lostInputWithLabels(src, stamp) }) {
+		return NewProblem(api.ReasonInputNotFound, "a registration has gone with the labels that named an input of the copy; "+
+			"restore it, put those labels on the one that remains, or delete the copy so that it is made without them")
 	}
 	// Whoever made an optional input may be about to make it again. The stamps tell, also after a restart.
 	var problem *Problem
@@ -209,10 +239,10 @@ func (a Action) DroppedInputs() (dropped []Key) {
 	return dropped
 }
 
-// someCopy passes over leftovers, whose stamps no delivery will ever bring up to date.
+// someCopy passes over leftovers, whose stamps no delivery will ever bring up to date. It counts those of an earlier install.
 func (p *planner) someCopy(src *source.Source, test func(*Stamp) bool) bool {
 	for key, secret := range p.Secrets {
-		if stamp := secret.Stamp; stamp != nil && stamp.Source == src.Name && test(stamp) && p.isLiveCopy(key) && p.causeOfStay(key) == "" {
+		if stamp := secret.Stamp; stamp != nil && stamp.Source == src.Name && test(stamp) && p.isLiveCopy(key) && p.intent(key, stamp) == wanted {
 			return true
 		}
 	}

@@ -243,6 +243,9 @@ func TestAnInputThatALabelNamedStaysIfTheClusterVanishes(t *testing.T) {
 		h.registerAs(edge, "Secret")
 		h.restart()
 		expect(t, "without the Cluster", outcomes(h.afterDelay(t, edge, s))+" "+s.holds(pull), "pull>team InputNotFound map[token:eu]")
+		h.hasInput("for-us", "token=us")
+		h.registerAs(edge, "Secret", "region=us")
+		expect(t, "with a label that the Cluster's had hidden", outcomes(h.sync(t, edge, s))+" "+s.holds(pull), "pull>team InputNotFound map[token:eu]")
 		h.registerAs(edge, "Secret", "region=eu")
 		h.sync(t, edge, s)
 		h.registerAs(edge, "Secret")
@@ -266,6 +269,7 @@ func TestAnOutdatedInputGoesToNoNewCluster(t *testing.T) {
 	expect(t, "a new version of the source", outcomes(h.sync(t, edge, old))+" "+old.holds("team/other"), "pull>team Pending nothing")
 
 	h.Outdated = nil
+	expect(t, "if the fetch brings nothing new", actions(h.plan("team/added", added)), "create team/other")
 	h.hasInput("db", "token=new")
 	h.sync(t, "team/added", added)
 	expect(t, "after the fetch", added.holds("team/other"), "map[token:new]")
@@ -309,4 +313,64 @@ func TestANameThatNoSecretCanHaveIsNotLookedUp(t *testing.T) {
 	h.composed(nil, toEdge, "from=for-${cluster.labels.region}")
 	expect(t, "a required one", outcomes(h.plan(edge, s)), "pull>team InputNotFound")
 	expect(t, "wanted", len(h.route().WantedInputs()), 0)
+}
+
+func TestANewInstallWaitsForAnOptionalInputToo(t *testing.T) {
+	h, s := newHub(), newServer("team")
+	h.register(edge)
+	h.hasInput("default", "token=default")
+	h.hasInput("override", "token=own")
+	h.composed(nil, toEdge, "from=default, override?")
+	h.sync(t, edge, s)
+	h.install = plan.Install{UID: "restored", Created: h.install.Created + 1}
+	h.lacksInput("override")
+	h.restart()
+	expect(t, "the new install", outcomes(h.sync(t, edge, s))+" "+s.holds(pull), "pull>team Pending map[token:own]")
+}
+
+func TestATwinDropsNoInput(t *testing.T) {
+	h, s := newHub(), newServer("team")
+	h.register(edge)
+	h.register("team/twin")
+	h.hasInput("default", "token=default")
+	h.hasInput("for-edge", "token=own")
+	h.lacksInput("for-twin")
+	h.composed(nil, "cluster-selector=*", "from=default, for-${cluster.name}?")
+	h.sync(t, edge, s)
+	h.lacksInput("for-edge")
+	p := h.plan("team/twin", s)
+	expect(t, "the twin's plan", actions(p)+outcomes(p), "pull>team Pending")
+}
+
+func TestACopyIsNotRenamedAwayWithoutItsInput(t *testing.T) {
+	h, s := newHub(), newServer("team")
+	h.register(edge)
+	h.hasInput("db", "token=one")
+	h.composed(nil, toEdge, "from=db")
+	h.sync(t, edge, s)
+	h.lacksInput("db")
+	h.composed(nil, toEdge, "from=db", "name=other")
+	expect(t, "without the input", leftovers(h.afterDelay(t, edge, s)), "team/pull held SourceInvalid")
+	h.hasInput("db", "token=one")
+	h.afterDelay(t, edge, s)
+	expect(t, "with it", s.holds(pull)+" "+s.holds("team/other"), "nothing map[token:one]")
+}
+
+func TestWhatAVariableStandsFor(t *testing.T) {
+	for _, test := range []struct{ label, from, want string }{
+		{"a-b.c_D", "db", "map[url:team/edge/a-b.c_D]"},
+		{"a/b", "db", "Invalid"},
+		{"a@b", "db", "Invalid"},
+		{"a", "db, for-${cluster.labels.odd}?", "Invalid"},
+	} {
+		h, s := newHub(), newServer("team")
+		h.register(edge, "tier="+test.label, "odd=a b")
+		h.hasInput("db")
+		h.composed(pairs("url=${cluster.namespace}/${cluster.name}/${cluster.labels.tier}"), toEdge, "substitute=url", "from="+test.from)
+		got := string(h.sync(t, edge, s).Outcomes[0].Problem.Reason)
+		if s.secrets[key(pull)] != nil {
+			got = s.holds(pull)
+		}
+		expect(t, test.label+" with "+test.from, got, test.want)
+	}
 }

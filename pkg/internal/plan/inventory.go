@@ -81,6 +81,10 @@ func (s *Secret) HoldsOf(src *source.Source) api.Holds {
 	switch {
 	case s.Unverified || (src != nil && src.Template == nil):
 		return api.HoldsUnknown
+	case src != nil && src.Pin.IsBehind():
+		if s.Stamp.Version == (source.VersionID{Series: src.Pin.Version.Series, Number: src.Pin.Newest}) {
+			return api.HoldsCurrent
+		}
 	case src != nil && s.IsCurrentCopyOf(src):
 		return api.HoldsCurrent
 	}

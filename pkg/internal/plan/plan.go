@@ -159,11 +159,11 @@ func (p *planner) postpone(key Key, src *source.Source, problem *Problem) {
 
 func (p *planner) deliver(key Key, src *source.Source) {
 	current, registration := p.Secrets[key], p.registrationFor(key, src)
-	if problem := p.twinProblem(key, src, registration); problem != nil {
+	want := src.Template.On(registration)
+	if problem := cmp.Or(p.twinProblem(key, src, registration), p.sparedByPin(key, src, want)); problem != nil {
 		p.postpone(key, src, problem)
 		return
 	}
-	want := src.Template.On(registration)
 	before, remembered := p.Memory.settled[key]
 	action := Action{Key: key, Source: src, Content: want, Current: current, Stamp: p.stampFor(key, src, registration, want)}
 	action.Repair = remembered && before.digest.Equal(want.Digest)
@@ -223,9 +223,15 @@ func (p *planner) twinProblem(key Key, src *source.Source, registration remote.I
 	if problem := Unavailable(other); problem != nil {
 		return NewProblem(problem.Reason, "the copy is that of %s, which is the same server: %s", registration, problem.Message)
 	}
+	if src.Pin != nil && other.Pin != nil && src.Pin.Version != other.Pin.Version {
+		return NewProblem(api.ReasonRolloutWaiting, "the copy is that of %s, which is the same server, and goes by that one's wave", registration)
+	}
 	if !other.Template.On(registration).Digest.Equal(src.Template.On(registration).Digest) {
 		return NewProblem(api.ReasonConflict, "%s is the same server, and its copy %s is to have other data; list one of the two in %s",
 			registration, key, api.AnnotationExcludeClusters)
+	}
+	if p.Secrets[key].Stamp.Inputs != stampedInputs(other) {
+		return NewProblem(api.ReasonPending, "the copy is that of %s, which is the same server, and alone changes which inputs it has", registration)
 	}
 	return nil
 }
@@ -235,6 +241,9 @@ func (p *planner) stampFor(key Key, src *source.Source, registration remote.ID, 
 	stamp := Stamp{
 		Source: src.Name, Target: key, Selection: p.selection(src), Registration: registration, Install: p.World.Install, OnDelete: src.Spec.OnDelete,
 		LabelKeys: want.LabelKeys, AnnotationKeys: want.AnnotationKeys, Wired: WiredBy(&src.Spec.Wiring), Inputs: stampedInputs(src),
+	}
+	if src.Pin != nil {
+		stamp.Version = src.Pin.Version
 	}
 	current := p.Secrets[key]
 	if current != nil && current.Stamp != nil && current.Digest.Equal(want.Digest) {
@@ -246,6 +255,9 @@ func (p *planner) stampFor(key Key, src *source.Source, registration remote.ID, 
 		return stamp
 	}
 	old := current.Stamp
+	if p.World.IgnoreRollouts {
+		stamp.Version = old.Version
+	}
 	if registration != p.Cluster.ID {
 		// Only the stamped registration knows how it was selected.
 		stamp.Target, stamp.Selection, stamp.Inputs = old.Target, old.Selection, old.Inputs

@@ -111,6 +111,10 @@ func (p *planner) targetIntent(key Key, stamp *Stamp) intent {
 	case route.intents[stamp.Registration] != wanted:
 		return route.intents[stamp.Registration]
 	case route.Source.Spec.CopyName != key.Name:
+		// A copy that is to get another name stays while the new one cannot be made.
+		if problem := Unavailable(route.On(stamp.Registration)); problem != nil && problem.Reason != api.ReasonPending {
+			return invalid
+		}
 		return unwanted
 	}
 	return p.namespaceIntent(route.Source, stamp.Registration, key.Namespace)

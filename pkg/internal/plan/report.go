@@ -16,6 +16,8 @@ type Report struct {
 	// Sources are those that were planned for, also if they have no target here.
 	Sources  []*source.Source
 	Outcomes []Outcome
+	// Health has the sources of which a version is being tried here.
+	Health map[Key]Health
 	// Partial is set if Sources is only some of those that reach the cluster. What was reported of the others still stands.
 	Partial bool
 	// Seen is set if Leftovers are all known, as of the last look. Otherwise there may be more, and these may not exist.

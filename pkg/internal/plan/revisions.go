@@ -13,18 +13,38 @@ import (
 )
 
 // This file has what a stamp tells the workloads of a source with restart. No hash of the data may be stored, so it is all in revisions.
+//
+// A workload's wiring record has the revisions that its Pods started with, and it is rolled when the copy's differ. A workload
+// with no record is rolled if it is older than a change that is still due. That is in the controller's memory, and
+// also in RestartDue unless all readers were known to have a record (Input.Followed), so that a crash loses no roll.
 
-// RestartDue marks a copy whose readers may not all have a record of what they started with.
-// Without it, a crash between the write and their roll would lose that roll.
+// RestartDue is its kind, and then the earlier revisions that are still due too, joined by commas.
 type RestartDue string
 
-// The values of RestartDue, as they are stamped.
 const (
-	// DataChanged means that other data was there before.
-	DataChanged RestartDue = "changed"
-	// DataCreated means that nothing was there, as far as we know.
-	DataCreated RestartDue = "created"
+	// dataChanged means that other data was there before, and dataCreated that nothing was, as far as we know.
+	dataChanged RestartDue = "changed"
+	dataCreated RestartDue = "created"
+	// maxDueRevisions bounds the earlier revisions.
+	maxDueRevisions = 50
 )
+
+// IsNew reports whether the copy has filled an empty target.
+func (d RestartDue) IsNew() bool { return d == dataCreated }
+
+// Has reports whether an earlier revision is still due.
+func (d RestartDue) Has(revision string) bool {
+	return slices.Contains(strings.Split(string(d), ",")[1:], revision)
+}
+
+// after returns the mark for a change that follows a revision.
+func (d RestartDue) after(revision string) RestartDue {
+	if d == "" {
+		return dataChanged
+	}
+	earlier := append(strings.Split(string(d), ",")[1:], revision)
+	return dataChanged + RestartDue(","+strings.Join(earlier[max(0, len(earlier)-maxDueRevisions):], ","))
+}
 
 const (
 	// maxKeyRevisions bounds Stamp.KeyRevisions. Past it, every key counts as changed with any.
@@ -86,21 +106,21 @@ func (p *planner) stampRestarts(stamp *Stamp, key Key, src *source.Source, want 
 		}
 		return false
 	}
-	stamp.KeyRevisions = unchangedKeys(before, want, stamp.RestartDue != "")
+	stamp.KeyRevisions = unchangedKeys(before, want)
 	if !known {
-		stamp.RestartDue = DataCreated
+		stamp.RestartDue = dataCreated
 	} else if unfollowed {
-		stamp.RestartDue = DataChanged
+		stamp.RestartDue = stamp.RestartDue.after(before.revision)
 	}
 	return true
 }
 
-// unchangedKeys is Stamp.KeyRevisions after a change of data. With stillDue, the keys of the last change count as changed again.
-func unchangedKeys(before settled, want content.Digest, stillDue bool) string {
+// unchangedKeys is Stamp.KeyRevisions after a change of data.
+func unchangedKeys(before settled, want content.Digest) string {
 	revisions, old := parseKeyRevisions(before.keyRevisions), sets.New(before.digest...)
 	var entries []string
 	for _, entry := range want {
-		if old.Has(entry) && (!stillDue || revisions[entry.Key] != "") {
+		if old.Has(entry) {
 			entries = append(entries, entry.Key+"="+cmp.Or(revisions[entry.Key], before.revision))
 		}
 	}

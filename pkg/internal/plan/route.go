@@ -35,6 +35,9 @@ type Route struct {
 	// awaiting stands in on the clusters that wait for an outdated input. It is nil if none does.
 	awaiting *source.Source
 
+	staging
+	clustersVersion int
+
 	// given is the source as the hub has it.
 	given   *source.Source
 	intents map[remote.ID]intent
@@ -92,7 +95,9 @@ func (d *directory) route(src *source.Source) *Route {
 	if src.Spec.ClusterSelector != nil {
 		r.addSelected(src.Spec.ClusterSelector)
 	}
-	if err := src.Spec.CheckTargets(len(route.Clusters)); err != nil {
+	var err error
+	route.Waves, err = d.waves(src.Spec.Rollout.Waves, route.Clusters)
+	if err := cmp.Or(src.Spec.CheckTargets(len(route.Clusters)), err); err != nil {
 		return &Route{Source: src.Refused(err), given: src}
 	}
 	return route

@@ -13,7 +13,7 @@ import (
 // Selection records how a selector reached a copy's cluster. Once the selector no longer
 // does, this tells a relabelled cluster from an edited source and from a lost registration.
 //
-// For a cluster that the source names it is zero, unless a label chooses an optional input. It has neither the labels nor the
+// For a cluster that the source names it is zero, unless a label chooses an input. It has neither the labels nor the
 // source's other clusters, so that changes to those rewrite no copy.
 type Selection struct {
 	// Selector is a digest of the source's cluster-selector and cluster-namespaces.

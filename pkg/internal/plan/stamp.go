@@ -28,6 +28,8 @@ type Stamp struct {
 	Inputs string
 	// Revision is random, and changes only with the data.
 	Revision string
+	// Version is set if the source has a rollout.
+	Version source.VersionID
 	// KeyRevisions has, as key=revision, the keys that have not changed since an earlier one. Like RestartDue, it is only there for restart.
 	KeyRevisions string
 	RestartDue   RestartDue
@@ -41,7 +43,7 @@ type Stamp struct {
 // sameDelivery reports whether two stamps differ only in what is nothing to those who use the copy.
 func (s Stamp) sameDelivery(other Stamp) bool {
 	s.Target, s.Selection = other.Target, other.Selection
-	s.KeyRevisions, s.RestartDue = other.KeyRevisions, other.RestartDue
+	s.KeyRevisions, s.RestartDue, s.Version = other.KeyRevisions, other.RestartDue, other.Version
 	return s == other
 }
 
@@ -83,6 +85,7 @@ func parseStamp(annotations map[string]string) *Stamp {
 		LabelKeys:      annotations[api.StampLabels],
 		AnnotationKeys: annotations[api.StampAnnotations],
 		Revision:       annotations[api.StampRevision],
+		Version:        source.ParseVersionID(annotations[api.StampVersion]),
 		KeyRevisions:   annotations[api.StampKeyRevisions],
 		RestartDue:     RestartDue(annotations[api.StampRestartDue]),
 		Inputs:         annotations[api.StampInputs],
@@ -142,6 +145,7 @@ func (s Stamp) Annotations() map[string]string {
 		api.StampLabels:         s.LabelKeys,
 		api.StampAnnotations:    s.AnnotationKeys,
 		api.StampRevision:       s.Revision,
+		api.StampVersion:        s.Version.String(),
 		api.StampKeyRevisions:   s.KeyRevisions,
 		api.StampRestartDue:     string(s.RestartDue),
 		api.StampInputs:         s.Inputs,

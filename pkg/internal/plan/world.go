@@ -58,6 +58,9 @@ type Snapshot struct {
 	Inputs map[types.NamespacedName]source.Input
 	// Outdated has those of which a newer version is being fetched.
 	Outdated map[types.NamespacedName]bool
+	// Rollouts has those whose versions have been read. With IgnoreRollouts, each source is planned as if its rollout had ended.
+	Rollouts       map[types.NamespacedName]*Rollout
+	IgnoreRollouts bool
 	// Taken is when this snapshot was made.
 	Taken time.Time
 }
@@ -100,8 +103,9 @@ func NewWorld(snapshot Snapshot, policy Policy, install Install, previous *World
 		route := earlier[src.Name]
 		if !sameClusters || route == nil || route.given != src {
 			route = w.directory.route(src)
+			route.clustersVersion = snapshot.ClustersVersion
 		}
-		route = route.compose(&snapshot, earlier[src.Name])
+		route = route.compose(&snapshot, earlier[src.Name]).stage(&snapshot, earlier[src.Name])
 		w.Routes[src.Name] = route
 		if route.Source != src {
 			refused[src.Name] = route.Source

@@ -129,7 +129,7 @@ func (r *reconciler) newEviction(pod *wiring.StuckPod, missing []string, asking 
 		request.Done[name] = r.result.Memory.pods.evicted[ownerAndCopy{pod.Owner.UID, name}].count
 		src := asking[plan.Key{Namespace: pod.Namespace, Name: name}]
 		operation.Sources = append(operation.Sources, src.Name)
-		if src.Spec.Wiring.DefaultPull {
+		if src.Spec.Wiring.DefaultPull && r.policyWorks {
 			request.ByPolicy = append(request.ByPolicy, name)
 		}
 	}

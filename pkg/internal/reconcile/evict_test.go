@@ -84,3 +84,16 @@ func TestNoPodIsEvictedBeforeThatCanHelp(t *testing.T) {
 		})
 	}
 }
+
+func TestAPodIsEvictedForThePolicyOnlyOnceThatIsInForce(t *testing.T) {
+	pull := clustertest.Source("pull", "1", "service-accounts=default", "default-pull-secret=true", "replace-stuck-pods=true")
+	f := withStuckPods(t, "a")
+	f.World = clustertest.World(east, pull)
+	f.hasCopies(pull)
+	f.Observed.Policy = []reconcile.PolicyObject{{Kind: "Policy", List: reconcile.Coverage{AsOf: earlier, Watched: true}}}
+	f.Expect(states(f.reconcile())).To(HaveKeyWithValue("app/pull", HavePrefix("PolicyNotFound")))
+	f.Observed.Policy[0].Created = f.Now
+	f.Expect(states(f.reconcile())).To(HaveKeyWithValue("app/pull", ContainSubstring("takes effect in a moment")))
+	f.Now = f.Now.Add(2 * time.Second)
+	f.Expect(f.evictionAfter(2 * time.Second).Request).To(HaveField("ByPolicy", ConsistOf("pull")))
+}

@@ -19,6 +19,8 @@ type Memory struct {
 	// unwired has the copies that nothing uses beyond what this version of their source asks for.
 	unwired map[plan.Key]*source.Source
 	pods    podMemory
+	// checks is keyed by the name of the Job.
+	checks map[string]checkMemory
 	// policySeen is when the admission policy was first seen to be there, or zero.
 	policySeen time.Time
 	// unseen is what the cluster may hold, until it has been listed.
@@ -32,6 +34,7 @@ func (m Memory) clone() Memory {
 	m.restarts = m.restarts.clone()
 	m.unwired = maps.Clone(m.unwired)
 	m.pods = m.pods.clone()
+	m.checks = maps.Clone(m.checks)
 	return m
 }
 
@@ -49,6 +52,10 @@ func (m *Memory) Record(operation *Operation, applied Applied, now time.Time) {
 	case ReadPods:
 		lazymap.Put(&m.restarts.oldestPods, request.Workload.UID, applied.OldestPod)
 		lazymap.Put(&m.restarts.podsRead, request.Workload.UID, now)
+	case Check:
+		m.recordCheck(request, applied.Check, now)
+	case RemoveCheck:
+		delete(m.checks, request.Job.Name)
 	case Evict:
 		m.pods.record(request, applied, now)
 	}

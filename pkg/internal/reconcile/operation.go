@@ -47,7 +47,7 @@ func (s Subject) String() string { return s.Kind + " " + s.Key.String() }
 // SecretAt is the subject of an operation on a target.
 func SecretAt(key plan.Key) Subject { return Subject{Kind: "Secret", Key: key} }
 
-// Request is one of Write, Delete, Read, Wire, ReadPods and Evict.
+// Request is one of Write, Delete, Read, Wire, ReadPods, Evict, Check and RemoveCheck.
 type Request interface{ isRequest() }
 
 // Write creates, updates, adopts or restamps a copy.
@@ -90,12 +90,14 @@ type Evict struct {
 	Done map[string]int
 }
 
-func (Write) isRequest()    {}
-func (Delete) isRequest()   {}
-func (Read) isRequest()     {}
-func (Wire) isRequest()     {}
-func (ReadPods) isRequest() {}
-func (Evict) isRequest()    {}
+func (Write) isRequest()       {}
+func (Delete) isRequest()      {}
+func (Read) isRequest()        {}
+func (Wire) isRequest()        {}
+func (ReadPods) isRequest()    {}
+func (Check) isRequest()       {}
+func (RemoveCheck) isRequest() {}
+func (Evict) isRequest()       {}
 
 // NewDelete returns the request that deletes a copy, given the state in which it was found unwanted.
 func NewDelete(world *plan.World, observed *Observed, key plan.Key, current *plan.Secret) Delete {
@@ -130,6 +132,7 @@ func (e Evict) Justification(next *wiring.NextPod, account []string) string {
 
 // Applied is what an operation that has succeeded has to tell.
 type Applied struct {
+	Check CheckResult
 	// OldestPod is zero if ReadPods has found none, or has failed.
 	OldestPod time.Time
 	// EvictedFor is the pull secret for whose sake the Pod was evicted. It is empty if the Pod stays.

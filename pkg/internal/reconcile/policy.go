@@ -34,6 +34,7 @@ func (r *reconciler) checkPullPolicy() {
 	}
 	r.result.Watch.PolicyAsOf = newest
 	problem := r.pullPolicyProblem()
+	r.policyWorks = problem == nil
 	for _, outcome := range asking {
 		if key := outcome.Key(); outcome.Copy != nil && r.problems[key] == nil {
 			r.problems[key] = problem
@@ -42,7 +43,8 @@ func (r *reconciler) checkPullPolicy() {
 }
 
 func (r *reconciler) pullPolicyProblem() *plan.Problem {
-	const fix = "its administrator has to apply config/default-pull-secret, or use " + api.AnnotationServiceAccounts
+	const instead = "replace " + api.AnnotationDefaultPullSecret + " with " + api.AnnotationServiceAccounts
+	const fix = "have its administrator apply config/default-pull-secret, or " + instead
 	memory := &r.result.Memory
 	firstSeen := cmp.Or(memory.policySeen, r.Now)
 	memory.policySeen = time.Time{}
@@ -57,7 +59,7 @@ func (r *reconciler) pullPolicyProblem() *plan.Problem {
 		switch {
 		case object.List.Unserved:
 			return plan.NewProblem(api.ReasonPolicyNotFound, "the copy is there, but no Pod gets it: the cluster does not serve %s, "+
-				"which needs Kubernetes 1.36, or 1.34 with its feature gate; use %s here", object.Kind, api.AnnotationServiceAccounts)
+				"which needs Kubernetes 1.36, or 1.34 with its feature gate; for this cluster, %s", object.Kind, instead)
 		case object.Created.IsZero():
 			return plan.NewProblem(api.ReasonPolicyNotFound, "the copy is there, but no Pod gets it: the cluster has no %s %s; %s", object.Kind, api.PullPolicyName, fix)
 		case object.List.OlderThan(r.result.Watch.PolicyAsOf):

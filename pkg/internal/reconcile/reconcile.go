@@ -12,6 +12,7 @@ import (
 	"time"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/lazymap"
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
 	"github.com/secret-courier/secret-courier/pkg/internal/source"
 	"github.com/secret-courier/secret-courier/pkg/internal/wiring"
@@ -57,6 +58,11 @@ type reconciler struct {
 	plan plan.Plan
 	// problems replace the plan's outcomes for targets that it takes to be ready or under way.
 	problems map[plan.Key]*plan.Problem
+	// policyWorks is set if new Pods get the copies that ask for default-pull-secret.
+	policyWorks bool
+	// refused has those whose copy the cluster does not take, and unavailable is wiring.Plan's.
+	refused     map[plan.Key]bool
+	unavailable map[plan.Key]*wiring.Object
 }
 
 // Reconcile decides about the cluster that was observed. It does not change its input.
@@ -142,6 +148,7 @@ func (r *reconciler) decide() {
 		r.plan.Leftovers[i].Problem = cmp.Or(leftover.Problem, r.problems[leftover.Key])
 	}
 	r.result.Report = &plan.Report{Cluster: r.cluster, Sources: r.sources, Outcomes: outcomes, Leftovers: r.plan.Leftovers}
+	r.result.Report.Health = r.judgeRollouts(outcomes)
 	r.reportListed()
 	r.requeueAt(r.plan.Wake)
 }
@@ -194,6 +201,9 @@ func (r *reconciler) add(operation *Operation) {
 	}
 	for _, key := range operation.Targets {
 		r.problems[key] = problem
+	}
+	if write, isWrite := operation.Request.(Write); isWrite && refused && !write.StampOnly {
+		lazymap.Put(&r.refused, write.Key, true)
 	}
 }
 

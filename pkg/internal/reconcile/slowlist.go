@@ -50,8 +50,8 @@ func (r *reconciler) deliverAheadOfList() {
 	r.writeCopies()
 
 	for _, src := range r.sources {
-		// A source with wiring is not known to be ready, and its last report stands.
-		if served[src] && plan.WiredBy(&src.Spec.Wiring) == 0 && !src.Spec.Wiring.DefaultPull {
+		// A source with wiring or a rollout is not known to be ready, and its last report stands.
+		if served[src] && plan.WiredBy(&src.Spec.Wiring) == 0 && !src.Spec.Wiring.DefaultPull && src.Pin == nil {
 			report.Sources = append(report.Sources, src)
 			report.Outcomes = append(report.Outcomes, outcomes[src]...)
 		}

@@ -43,7 +43,7 @@ func (r *reconciler) wire() {
 		r.result.DependsOn.Add(r.World, name, r.cluster.ID)
 	}
 	r.requeueAt(decided.Wake)
-	memory.restarts.rolls = decided.Rolls
+	memory.restarts.rolls, r.unavailable = decided.Rolls, decided.Unavailable
 	r.readStalledPods(decided.Stalled)
 	outdated := r.outdatedConsumers(copies, wired)
 	r.noteFinishedWiring(&decided, wired, copies, outdated)
@@ -135,7 +135,7 @@ func (r *reconciler) wiringCopies() map[plan.Key]wiring.Copy {
 			copies[key] = wiring.Copy{
 				Wants: &outcome.Source.Spec.Wiring, Owner: wiring.Owner(stamp), Source: stamp.Source,
 				Revision: stamp.Revision, KeyRevision: outcome.Copy.KeyRevision,
-				Changed: r.result.Memory.restarts.changedAt(key, stamp), IsNew: stamp.RestartDue == plan.DataCreated,
+				Changed: r.result.Memory.restarts.changedAt(key, stamp), Due: stamp.RestartDue,
 			}
 		} else if copies[key].Wants == nil {
 			// A write that is failing is not arriving: no workload is to wait for it.
@@ -155,6 +155,9 @@ func (r *reconciler) noteFinishedWiring(decided *wiring.Plan, wired map[plan.Key
 	}
 	for key, kinds := range wired {
 		known := copies[key]
+		if changing[key] {
+			delete(memory.restarts.followed, key) // Some reader's record is yet to be written.
+		}
 		if known.Wants == nil || changing[key] || decided.Settling[key] || outdated[key] != nil {
 			continue
 		}

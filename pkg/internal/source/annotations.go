@@ -8,17 +8,19 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/content"
 )
 
-// otherKeys belong to a registration or an input. They do not make its Secret a source.
-var otherKeys = []string{api.AnnotationAllowFrom, api.AnnotationAllowRead, api.AnnotationDrain}
+// otherKeys belong to a registration, an input or a command. They do not make its Secret a source.
+var otherKeys = []string{api.AnnotationAllowFrom, api.AnnotationAllowRead, api.AnnotationDrain, api.AnnotationRolloutRequest}
 
 // readers has an entry for every annotation of a source.
 var readers = map[string]func(spec *Spec, value string) error{
@@ -39,6 +41,13 @@ var readers = map[string]func(spec *Spec, value string) error{
 	api.AnnotationSubstitute:        func(s *Spec, v string) (err error) { s.Substitute, err = parseGlobs(v, dataKeys); return },
 	api.AnnotationExcludeClusters:   func(s *Spec, v string) (err error) { s.ExcludeClusters, err = parseGlobs(v, clusterNames); return },
 	api.AnnotationExcludeNamespaces: func(s *Spec, v string) (err error) { s.ExcludeNamespaces, err = ParseNamespaces(v); return },
+
+	api.AnnotationRollout:          func(s *Spec, v string) (err error) { s.Rollout.Waves, err = parseWaves(v); return },
+	api.AnnotationRolloutSoak:      func(s *Spec, v string) (err error) { s.Rollout.Soak, err = parseDuration(v, 0); return },
+	api.AnnotationRolloutTimeout:   func(s *Spec, v string) (err error) { s.Rollout.Timeout, err = parseDuration(v, time.Second); return },
+	api.AnnotationRolloutCheck:     func(s *Spec, v string) (err error) { s.Rollout.Check, err = parseCheck(v); return },
+	api.AnnotationRolloutPromotion: func(s *Spec, v string) (err error) { s.Rollout.Manual, err = parseChoice(v, "manual", "auto"); return },
+	api.AnnotationRolloutOnFailure: func(s *Spec, v string) (err error) { s.Rollout.Halts, err = parseChoice(v, "halt", "rollback"); return },
 
 	api.AnnotationDropMetadata: func(s *Spec, v string) (err error) { s.DropMetadata, err = parseGlobs(v, metadataKeys); return },
 	api.AnnotationKeepMetadata: func(s *Spec, v string) (err error) { s.KeepMetadata, err = parseGlobs(v, metadataKeys); return },
@@ -67,6 +76,10 @@ var (
 
 func parseSpec(secret *corev1.Secret) (Spec, error) {
 	spec := Spec{CopyName: secret.Name, Wiring: Wiring{MountRoot: DefaultMountRoot, MountContainers: Globs{Patterns: []string{"*"}}}}
+	if metav1.HasAnnotation(secret.ObjectMeta, api.AnnotationRollout) {
+		spec.Rollout = defaultRollout
+		spec.Rollout.Request = parseRequest(secret.Annotations[api.AnnotationRolloutRequest])
+	}
 	for _, key := range slices.Sorted(maps.Keys(secret.Annotations)) {
 		if read, known := readers[key]; known {
 			if err := read(&spec, secret.Annotations[key]); err != nil {
@@ -138,6 +151,13 @@ func (s *Spec) checkCombination(annotations map[string]string) error {
 	for _, key := range []string{api.AnnotationMountContainers, api.AnnotationMountRoot} {
 		if _, given := annotations[key]; given && s.Wiring.MountSelector == nil {
 			return &InvalidError{Key: key, Problem: "has no effect alone; add " + api.AnnotationMountSelector}
+		}
+	}
+	for _, key := range []string{
+		api.AnnotationRolloutSoak, api.AnnotationRolloutTimeout, api.AnnotationRolloutCheck, api.AnnotationRolloutPromotion, api.AnnotationRolloutOnFailure,
+	} {
+		if _, given := annotations[key]; given && s.Rollout.Waves == nil {
+			return &InvalidError{Key: key, Problem: "has no effect alone; add " + api.AnnotationRollout}
 		}
 	}
 	if s.Wiring.ReplaceStuckPods && !s.Wiring.Pulls() {

@@ -26,12 +26,12 @@ type Composition struct {
 	Inputs map[string]Input
 	// Used names those that are merged, in order. Absent has the optional ones that are not there.
 	Used, Absent []string
-	// Unlabelled is why some optional input has no name on this cluster, or nil.
-	Unlabelled *Unavailable
 	// Problem is set if there is nothing to deliver. The copies then stay as they are.
 	Problem *Unavailable
 
 	values content.Values
+	// data is that of Used, with a pinned version's stored inputs in their places.
+	data []*content.Input
 }
 
 // Unavailable is why a composed source has no content for a cluster.
@@ -52,10 +52,10 @@ func (s *Source) VariesByCluster() bool {
 	return len(s.recipe.Variables) > 0 || slices.ContainsFunc(s.Spec.From, func(ref InputRef) bool { return len(ref.Name.Variables) > 0 })
 }
 
-// NamesInputByLabel reports whether an optional input depends on a label of the cluster.
+// NamesInputByLabel reports whether an input depends on a label of the cluster.
 func (s *Spec) NamesInputByLabel() bool {
 	isLabel := func(variable content.Variable) bool { _, is := variable.Label(); return is }
-	return slices.ContainsFunc(s.From, func(ref InputRef) bool { return ref.Optional && slices.ContainsFunc(ref.Name.Variables, isLabel) })
+	return slices.ContainsFunc(s.From, func(ref InputRef) bool { return slices.ContainsFunc(ref.Name.Variables, isLabel) })
 }
 
 // Bind looks up a composed source's variables and inputs for a cluster. It touches no data.
@@ -65,15 +65,17 @@ func (s *Source) Bind(cluster *remote.Cluster, inputs map[types.NamespacedName]I
 	for _, ref := range s.Spec.From {
 		if problem := c.lookUp(ref.Name.Variables, cluster); problem != nil {
 			// An optional input is not meant for a cluster that lacks the label.
-			if ref.Optional && problem.Reason == api.ReasonInputNotFound {
-				c.Unlabelled = problem
-			} else {
+			if !ref.Optional || problem.Reason != api.ReasonInputNotFound {
 				c.note(problem)
 			}
 			continue
 		}
-		name := types.NamespacedName{Namespace: s.Name.Namespace, Name: strings.ToLower(string(ref.Name.Render(c.values)))}
-		if len(validation.IsDNS1123Subdomain(name.Name)) == 0 {
+		name := s.inputName(ref, c.values)
+		if s.Pin != nil && len(ref.Name.Variables) == 0 {
+			if input := s.stored[name.Name]; input != nil {
+				c.data = append(c.data, input)
+			}
+		} else if len(validation.IsDNS1123Subdomain(name.Name)) == 0 {
 			c.add(name, inputs[name], ref.Optional)
 		} else if !ref.Optional {
 			c.note(unavailable(api.ReasonInputNotFound, "on this cluster an input is named %s, which no Secret can be; change the cluster's label, or %s",
@@ -91,6 +93,10 @@ func (s *Source) Bind(cluster *remote.Cluster, inputs map[types.NamespacedName]I
 	_, _ = fmt.Fprintln(sum, c.Problem)
 	c.Version = fmt.Sprintf("%.8x", sum.Sum(nil))
 	return c
+}
+
+func (s *Source) inputName(ref InputRef, values content.Values) types.NamespacedName {
+	return types.NamespacedName{Namespace: s.Name.Namespace, Name: strings.ToLower(string(ref.Name.Render(values)))}
 }
 
 // note keeps the problem that most needs a person.
@@ -126,7 +132,7 @@ func (c *Composition) add(name types.NamespacedName, input Input, optional bool)
 	c.Inputs[name.Name] = input
 	switch {
 	case input.State == InputReady:
-		c.Used = append(c.Used, name.Name)
+		c.Used, c.data = append(c.Used, name.Name), append(c.data, input.Data)
 	case input.State == InputMissing && optional:
 		c.Absent = append(c.Absent, name.Name)
 	case input.State == InputMissing:
@@ -148,7 +154,14 @@ var beingRead = unavailable(api.ReasonPending, "the inputs are being read")
 
 // AwaitingInputs returns the source as it is on a cluster that has to wait for a fetch.
 func (s *Source) AwaitingInputs(now time.Time) *Source {
-	return s.Compose(&Composition{Version: "loading", Problem: beingRead}, now)
+	return s.Withheld(*beingRead, now)
+}
+
+// Withheld returns the source as it is on clusters whose copies are to stay as they are.
+func (s *Source) Withheld(why Unavailable, now time.Time) *Source {
+	withheld := s.Compose(&Composition{Version: fmt.Sprintf("%.8x", sha256.Sum256([]byte(why.Message))), Problem: &why}, now)
+	withheld.Template = nil
+	return withheld
 }
 
 // Compose returns the source as it is on the clusters with this composition, which it takes over.
@@ -158,12 +171,8 @@ func (s *Source) Compose(c *Composition, now time.Time) *Source {
 	if c.Problem != nil {
 		return &composed
 	}
-	inputs := make([]*content.Input, len(c.Used))
-	for i, name := range c.Used {
-		inputs[i] = c.Inputs[name].Data
-	}
 	var err error
-	composed.Template, err = newTemplate(s.recipe, &s.Spec, inputs, c.values)
+	composed.Template, err = newTemplate(s.recipe, &s.Spec, c.data, c.values)
 	if errors.Is(err, content.ErrNoData) {
 		c.Problem = unavailable(api.ReasonInputNotFound, "none of the optional inputs is there, and the source has no data of its own; create one, or add a default")
 	} else if err != nil {

@@ -49,7 +49,12 @@ func parseFrom(list string) ([]InputRef, error) {
 // MayUse reports, from its metadata alone, whether a source could name the input on some cluster. It may be paused or invalid.
 func MayUse(src metav1.Object, input string) bool {
 	refs, _ := parseFrom(src.GetAnnotations()[api.AnnotationFrom]) // Parse reports the error.
-	return slices.ContainsFunc(refs, func(ref InputRef) bool { return matches(strings.ToLower(strings.Join(ref.Name.Text, "*")), input) })
+	return (&Spec{From: refs}).MayUse(input)
+}
+
+// MayUse reports whether from could name the input on some cluster.
+func (s *Spec) MayUse(input string) bool {
+	return slices.ContainsFunc(s.From, func(ref InputRef) bool { return matches(strings.ToLower(strings.Join(ref.Name.Text, "*")), input) })
 }
 
 // InputState says whether an input can be used.

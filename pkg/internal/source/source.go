@@ -35,14 +35,23 @@ type Source struct {
 	// recipe is set if the source is composed, and Composition on the result of Compose.
 	recipe      *content.Recipe
 	Composition *Composition
+
+	// secret is kept if it has a rollout. Pin and stored, the shared inputs of the pinned version, are set on the result of Pinned.
+	secret *corev1.Secret
+	Pin    *Pin
+	stored map[string]*content.Input
 }
 
 // Version changes whenever the source's content on a cluster may have.
 func (s *Source) Version() string {
-	if s.Composition == nil {
-		return s.ResourceVersion
+	version := s.ResourceVersion
+	if s.Composition != nil {
+		version = Version(version, s.Composition.Version)
 	}
-	return Version(s.ResourceVersion, s.Composition.Version)
+	if s.Pin != nil {
+		version = Version(version, s.Pin.id())
+	}
+	return version
 }
 
 // Version joins a source's resourceVersion and that of its composition, which may be empty.
@@ -86,7 +95,8 @@ type Spec struct {
 	Adopt    bool
 	OnDelete OnDelete
 
-	Wiring Wiring
+	Wiring  Wiring
+	Rollout Rollout
 }
 
 // OnDelete is what happens to a copy that is no longer wanted.
@@ -171,6 +181,9 @@ func Parse(secret *corev1.Secret, seen time.Time) *Source {
 	}
 	source := Failed(&secret.ObjectMeta, seen, nil)
 	source.Spec = spec
+	if spec.Rollout.Waves != nil {
+		source.secret = secret
+	}
 	if len(spec.From)+len(recipe.Variables) > 0 {
 		source.recipe = recipe
 		return source

@@ -13,7 +13,7 @@ func Advice(cause plan.Cause) string {
 		plan.CausePruneOff:          "the controller runs with --prune=false; run secret-courier prune --yes",
 		plan.CauseOtherInstall:      "another install made them; restore their sources, or run " + byName,
 		plan.CauseOtherRegistration: "they came through another registration of this cluster; if that has gone, run " + byName,
-		plan.CauseSourceInvalid:     "the source is invalid or unreadable; see secret-courier status NAME",
+		plan.CauseSourceInvalid:     "the source is invalid or unreadable, or lacks an input; see secret-courier status NAME",
 		plan.CauseSourcePaused:      "the source is paused; remove its paused annotation",
 		plan.CauseForbidden:         "the source has lost its grant or the consent to read an input, or the key namespaces of the cluster's Secret leaves theirs out; mend that, or run " + byName,
 		plan.CauseClusterAmbiguous:  "the cluster's name has become ambiguous; write namespace/name in the source",

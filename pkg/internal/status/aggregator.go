@@ -35,6 +35,7 @@ type Aggregator struct {
 	// known has, for a cluster that is not seen in full, the removals from when it last was.
 	known    map[remote.ID][]controllerinfo.Removal
 	recorded map[remote.ID]clusterdelivery.Recorded
+	rollouts map[plan.Key]observed
 }
 
 // clusterState is one report, with the outcomes reduced to bounded space for each source.
@@ -71,6 +72,7 @@ func NewAggregator(removals map[remote.ID][]controllerinfo.Removal) *Aggregator 
 		clusters:        map[remote.ID]*clusterState{},
 		removals:        map[remote.ID][]controllerinfo.Removal{},
 		known:           map[remote.ID][]controllerinfo.Removal{},
+		rollouts:        map[plan.Key]observed{},
 		recorded:        map[remote.ID]clusterdelivery.Recorded{},
 	}
 	maps.Copy(a.removals, removals)
@@ -189,7 +191,10 @@ func (a *Aggregator) signalRemovals() {
 // summarize returns nil if there is no such source. It needs a world.
 func (a *Aggregator) summarize(name types.NamespacedName, now time.Time) *summary {
 	a.mu.Lock()
-	route, startedAt := a.world.Routes[name], a.startedAt
+	route, startedAt, progress := a.world.Routes[name], a.startedAt, a.rollouts[name]
+	if route == nil || route.Waves == nil {
+		delete(a.rollouts, name)
+	}
 	if route == nil {
 		a.mu.Unlock()
 		return nil
@@ -203,7 +208,7 @@ func (a *Aggregator) summarize(name types.NamespacedName, now time.Time) *summar
 	}
 	a.mu.Unlock()
 
-	sum := newSummary(route, states, now)
+	sum := newSummary(route, states, progress, now)
 	if recorded {
 		sum.status.RecordedResourceVersion = route.Version()
 	}

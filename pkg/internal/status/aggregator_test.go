@@ -82,7 +82,7 @@ func TestTargetsAreCountedAndOnlyTheMostUrgentAreListed(t *testing.T) {
 		src.Spec.Namespaces.Names = append(src.Spec.Namespaces.Names, name)
 		route.Refusals = append(route.Refusals, plan.Refusal{Cluster: clusterID(name), Problem: notFound})
 	}
-	sum := newSummary(route, []*clusterState{{problem: unreachable}, nil}, time.Now())
+	sum := newSummary(route, []*clusterState{{problem: unreachable}, nil}, observed{}, time.Now())
 
 	status := sum.status
 	if status.Targets != (size+2)*size || status.Reasons[api.ReasonClusterNotFound] != size*size || status.ByCluster != nil {

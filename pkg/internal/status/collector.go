@@ -24,7 +24,7 @@ type Collector struct {
 func (Collector) Describe(descriptions chan<- *prometheus.Desc) {
 	for _, description := range []*prometheus.Desc{
 		metrics.Targets, metrics.Sources, metrics.OldestUndelivered, metrics.ClusterReachable, metrics.LeftoverCopies, metrics.HubReachable,
-		metrics.CertificateExpiry,
+		metrics.CertificateExpiry, metrics.RolloutPhase, metrics.RolloutWave,
 	} {
 		descriptions <- description
 	}
@@ -42,7 +42,11 @@ func (c Collector) Collect(samples chan<- prometheus.Metric) {
 
 	targets, sources := map[api.Reason]int{}, map[api.Reason]int{}
 	var oldest time.Duration
-	for _, status := range c.Writer.statuses() {
+	for name, status := range c.Writer.statuses() {
+		if rollout := status.Rollout; rollout != nil {
+			gauge(metrics.RolloutPhase, 1, name.String(), string(rollout.Phase))
+			gauge(metrics.RolloutWave, float64(rollout.Wave), name.String())
+		}
 		ready := Ready(status)
 		reason := api.Reason(ready.Reason)
 		sources[reason]++

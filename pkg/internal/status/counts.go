@@ -15,6 +15,8 @@ import (
 type counts struct {
 	version string
 	targets int
+	// newest counts the targets that hold the source's present content, if it has a rollout.
+	newest int
 	// reasons counts the targets that are not ready, and waiting lists the most urgent of them.
 	reasons map[api.Reason]int
 	waiting []waiting
@@ -33,6 +35,9 @@ func countBySource(report plan.Report) map[types.NamespacedName]counts {
 	for _, outcome := range report.Outcomes {
 		c := all[outcome.Source.Name]
 		c.add(outcome)
+		if outcome.Source.Pin != nil && outcome.Namespace != plan.AnyNamespace && report.Inventory.Holds(outcome.Source, outcome.Namespace) == api.HoldsCurrent {
+			c.newest++
+		}
 		all[outcome.Source.Name] = c
 	}
 	for name, c := range all {

@@ -11,6 +11,7 @@ import (
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
+	"github.com/secret-courier/secret-courier/pkg/internal/rollout"
 	"github.com/secret-courier/secret-courier/pkg/internal/source"
 )
 
@@ -46,6 +47,16 @@ func announceRotation(log logr.Logger, events record.EventRecorder, sum *summary
 	events.Event(referenceTo(sum.source), corev1.EventTypeNormal, "Rotated", message)
 }
 
+// AnnounceStep logs a step of a source's rollout, and records it as an event.
+func AnnounceStep(log logr.Logger, events record.EventRecorder, src *source.Source, step rollout.Event) {
+	kind := corev1.EventTypeNormal
+	if step.Warning {
+		kind = corev1.EventTypeWarning
+	}
+	log.Info("Rollout", "source", src.Name.String(), "step", step.Reason, "message", step.Message)
+	events.Event(referenceTo(src), kind, step.Reason, step.Message)
+}
+
 func warnOfCertificate(events record.EventRecorder, route *plan.Route) {
 	if _, unreadable := certificatesOf(route); unreadable {
 		events.Event(referenceTo(route.Source), corev1.EventTypeWarning, "InvalidCertificate",
@@ -64,6 +75,12 @@ func reasonsOf(status *api.SecretDeliveryStatus) map[api.Reason]bool {
 		reasons[reason] = true
 	}
 	delete(reasons, api.ReasonPending)
+	if status.Rollout != nil && status.Rollout.StableVersion != status.Rollout.Version {
+		// The rollout has recorded its own steps.
+		delete(reasons, api.ReasonRolloutWaiting)
+		delete(reasons, api.ReasonRolloutHalted)
+		delete(reasons, api.ReasonRolledBack)
+	}
 	return reasons
 }
 

@@ -35,7 +35,7 @@ type summary struct {
 
 // newSummary takes the last report of each of the route's clusters, or nil. Its cost
 // grows with the number of clusters plus that of namespaces, not with their product.
-func newSummary(route *plan.Route, states []*clusterState, now time.Time) *summary {
+func newSummary(route *plan.Route, states []*clusterState, progress observed, now time.Time) *summary {
 	src := route.Source
 	s := &summary{source: src, route: route, states: states, examples: map[api.Reason]api.TargetStatus{}}
 	s.status.SourceResourceVersion, s.status.Inputs = src.ResourceVersion, inputsOf(route)
@@ -66,7 +66,8 @@ func newSummary(route *plan.Route, states []*clusterState, now time.Time) *summa
 	since := metav1.Unix(now.Unix(), 0)
 	s.status.Skipped = skippedTargets(route, inactive, blocked.namespaces, since)
 	s.describeNotReady(since)
-	s.conclude(inactive, since)
+	s.describeRollout(progress)
+	s.conclude(cmp.Or(inactive, s.rolloutProblem()), since)
 	return s
 }
 
@@ -134,16 +135,16 @@ func compareTargets(a, b api.TargetStatus) int {
 	return cmp.Or(plan.ByUrgency(a.Reason, b.Reason), cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Namespace, b.Namespace))
 }
 
-// conclude sets the conditions.
-func (s *summary) conclude(inactive *plan.Problem, since metav1.Time) {
+// conclude sets the conditions. It takes the problem of the source as a whole, or nil.
+func (s *summary) conclude(overall *plan.Problem, since metav1.Time) {
 	status := &s.status
 	slices.SortFunc(status.ByCluster, func(a, b api.ClusterStatus) int { return cmp.Compare(a.Cluster, b.Cluster) })
 	if found, _ := certificatesOf(s.route); len(found) > 0 {
 		status.CertificateExpiry = new(metav1.Unix(certificate.First(found).Unix(), 0))
 	}
 	switch {
-	case inactive != nil:
-		status.Conditions = conditions(inactive.Reason, inactive.Message, since)
+	case overall != nil:
+		status.Conditions = conditions(overall.Reason, overall.Message, since)
 	case len(status.NotReady) > 0:
 		status.Conditions = conditions(status.NotReady[0].Reason, s.describe(status.NotReady[0].Reason), since)
 	case status.Targets == 0:
@@ -156,7 +157,7 @@ func (s *summary) conclude(inactive *plan.Problem, since metav1.Time) {
 // certificatesOf has the earliest end under each key, on any cluster.
 func certificatesOf(route *plan.Route) (found []certificate.Expiry, unreadable bool) {
 	first := map[string]time.Time{}
-	for src := range route.Variants() {
+	for _, src := range route.Variants() {
 		if src.Template == nil {
 			continue
 		}
@@ -231,15 +232,18 @@ func (s *summary) lacksReports() bool {
 			return true
 		}
 	}
-	return s.route.AwaitsInputs()
+	return s.route.IsLoading()
 }
 
-// isVersionOf reports whether a status is about the same version of the source, as far as the inputs have been read.
+// isVersionOf reports whether a status is about the same version of the source and the same step of its rollout, as far as those have been read.
 func (s *summary) isVersionOf(status *api.SecretDeliveryStatus) bool {
 	if status == nil || status.SourceResourceVersion != s.source.ResourceVersion {
 		return false
 	}
-	return Version(status) == s.route.Version() || (!s.graceEnd.IsZero() && s.route.AwaitsInputs())
+	if !s.graceEnd.IsZero() && s.route.IsLoading() {
+		return true
+	}
+	return Version(status) == s.route.Version() && sameStep(status.Rollout, s.status.Rollout)
 }
 
 // delivered reports whether every target is up to date.
@@ -247,5 +251,8 @@ func (s *summary) delivered() bool { return Ready(&s.status).Status == metav1.Co
 
 // inProgress reports whether something is pending, so that the status is about to change again.
 func (s *summary) inProgress() bool {
-	return s.status.Reasons[api.ReasonPending] > 0 || Ready(&s.status).Reason == string(api.ReasonPending)
+	reason := api.Reason(Ready(&s.status).Reason)
+	// Whoever waits has to learn at once that a version has failed.
+	failed := reason == api.ReasonRolledBack || reason == api.ReasonRolloutHalted
+	return !failed && (s.status.Reasons[api.ReasonPending] > 0 || reason == api.ReasonPending)
 }

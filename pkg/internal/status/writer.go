@@ -175,6 +175,9 @@ func (w *Writer) reconcile(ctx context.Context, name types.NamespacedName) (reco
 		state = sourceState{failures: state.failures}
 	} else {
 		sameVersion := sum.isVersionOf(state.status)
+		if !sameVersion && sum.status.Rollout != nil && state.lastWrite.After(state.progressSince) {
+			state.progressSince = time.Time{} // Each wave is shown as soon as the first was.
+		}
 		if next := state.nextWrite(sum, sameVersion, now); next.After(now) {
 			return reconcile.Result{RequeueAfter: next.Sub(now)}, nil
 		}
@@ -229,13 +232,13 @@ func (w *Writer) save(name types.NamespacedName, state sourceState) {
 }
 
 // statuses returns the last published status of each source.
-func (w *Writer) statuses() []*api.SecretDeliveryStatus {
+func (w *Writer) statuses() map[types.NamespacedName]*api.SecretDeliveryStatus {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	statuses := make([]*api.SecretDeliveryStatus, 0, len(w.sources))
-	for _, state := range w.sources {
+	statuses := make(map[types.NamespacedName]*api.SecretDeliveryStatus, len(w.sources))
+	for name, state := range w.sources {
 		if state.status != nil {
-			statuses = append(statuses, state.status)
+			statuses[name] = state.status
 		}
 	}
 	return statuses

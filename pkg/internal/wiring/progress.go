@@ -13,6 +13,8 @@ import (
 type progress struct {
 	// updated is set if none is older than the workload's last restart or change of template.
 	updated bool
+	// idle is set if it has none, and wants none.
+	idle bool
 	// available is set if all that it wants are, and running if any is ready.
 	available bool
 	running   bool
@@ -26,7 +28,8 @@ func deploymentProgress(d *appsv1.Deployment) progress {
 	status, wanted := &d.Status, ptr.Deref(d.Spec.Replicas, 1)
 	observed := status.ObservedGeneration >= d.Generation
 	p := progress{
-		updated:   wanted+status.Replicas == 0 || (observed && status.UpdatedReplicas >= max(wanted, status.Replicas)),
+		updated:   observed && status.UpdatedReplicas >= max(wanted, status.Replicas),
+		idle:      wanted+status.Replicas == 0,
 		available: status.AvailableReplicas >= wanted,
 		running:   status.ReadyReplicas > 0,
 	}
@@ -42,7 +45,8 @@ func deploymentProgress(d *appsv1.Deployment) progress {
 func statefulSetProgress(s *appsv1.StatefulSet) progress {
 	status, wanted := &s.Status, ptr.Deref(s.Spec.Replicas, 1)
 	p := progress{
-		updated:   wanted+status.Replicas == 0 || (status.ObservedGeneration >= s.Generation && status.UpdatedReplicas >= max(wanted, status.Replicas)),
+		updated:   status.ObservedGeneration >= s.Generation && status.UpdatedReplicas >= max(wanted, status.Replicas),
+		idle:      wanted+status.Replicas == 0,
 		available: status.AvailableReplicas >= wanted,
 		running:   status.ReadyReplicas > 0,
 	}
@@ -63,6 +67,7 @@ func daemonSetProgress(d *appsv1.DaemonSet) progress {
 	status := &d.Status
 	p := progress{
 		updated:   status.ObservedGeneration >= d.Generation && status.UpdatedNumberScheduled >= status.DesiredNumberScheduled,
+		idle:      status.ObservedGeneration > 0 && status.DesiredNumberScheduled+status.CurrentNumberScheduled == 0,
 		available: status.NumberAvailable >= status.DesiredNumberScheduled,
 		running:   status.NumberReady > 0,
 	}

@@ -14,6 +14,9 @@ import (
 // SettleDelay is how long a workload waits for other Secrets of the same rotation.
 const SettleDelay = 3 * time.Second
 
+// recentChange is how long after a change of data we cannot tell whether an edit of a workload came before that.
+const recentChange = time.Minute
+
 var settling = plan.NewProblem(api.ReasonPending, "workloads that read the copy restart in a moment")
 
 // restarts rolls a workload whose Pods predate a copy's data. What they were
@@ -44,6 +47,12 @@ func (e *edit) restarts() {
 		e.roll(outdated)
 	}
 	e.followRoll()
+	for _, name := range e.names {
+		started := e.record.Copies[name].started
+		if started.Rolled && started.Revision == e.Input.Copies[e.key(name)].Revision && (e.record.Roll != nil || !e.After.progress.available) {
+			lazymap.Put(&e.plan.Unavailable, e.key(name), e.Object)
+		}
+	}
 	if !e.record.tracksAny() && e.rolls() {
 		// Removing the mark rolls the workload, so it waits for a change that does so anyway.
 		delete(e.After.template.Annotations, api.StampRestartedFor)
@@ -84,21 +93,26 @@ func (e *edit) isOutdated(name string) bool {
 		return false
 	}
 	if reads.keys == nil {
-		return (recorded.Revision != "" && recorded.Keys == "") || e.predates(known, reads)
+		// It has read all keys all along, or has begun to since its record was written.
+		return (recorded.Revision != "" && recorded.Keys == "") || e.predates(known, recorded, reads)
 	}
 	return slices.ContainsFunc(reads.keys, func(key string) bool {
 		now := known.KeyRevision(key)
 		if before, found := recorded.keyRevision(key); found {
 			return now != before
 		}
-		return (now == known.Revision || now == "") && e.predates(known, reads)
+		// A key that is missing may have been removed.
+		return (now == known.Revision || known.Due.Has(now) || now == "") && e.predates(known, recorded, reads)
 	})
 }
 
 // predates judges a use of the copy of which there is no record.
-func (e *edit) predates(known Copy, reads *usage) bool {
+func (e *edit) predates(known Copy, recorded entry, reads *usage) bool {
+	if recorded.Revision != "" && e.Now.Sub(known.Changed) > recentChange {
+		return false // The edit that made it read more has started new Pods.
+	}
 	// Pods that need a missing Secret wait for it. Any that run have had another of its name.
-	return e.Object.created.Before(known.Changed) && (!known.IsNew || reads.optional || e.Object.progress.running)
+	return e.Object.created.Before(known.Changed) && (!known.Due.IsNew() || reads.optional || e.Object.progress.running)
 }
 
 // mayRoll makes a workload wait for the rest of a rotation, unless it is about to roll anyway.

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/secret-courier/secret-courier/pkg/internal/argorollouts"
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
 	"github.com/secret-courier/secret-courier/pkg/internal/source"
 )
@@ -59,6 +60,7 @@ func TestWhatBecomesOfARoll(t *testing.T) {
 		"paused":                  {marks: marked, spec: `"paused":true,`, oldestPod: epoch.Add(-time.Second), want: "RestartPending"},
 		"paused, with new Pods":   {marks: marked, spec: `"paused":true,`, oldestPod: epoch, want: "ended"},
 		"paused, with no Pods":    {marks: marked, spec: `"paused":true,"replicas":0,`, want: "ended"},
+		"undone, with no Pods":    {spec: `"replicas":0,`, want: "ended"},
 		"past its deadline":       {marks: marked, status: `"conditions":[{"reason":"ProgressDeadlineExceeded"}]`, want: "RestartPending"},
 	} {
 		found := objects(t, fmt.Sprintf(`{"metadata":{"namespace":"ns","name":"web","annotations":{"copy.secret-courier.io/wiring":%q}},"status":{%s},
@@ -97,4 +99,49 @@ func TestAStatefulSetPodThatWouldReturnFromItsOldTemplateIsNotReplaced(t *testin
 		pod := &StuckPod{NamespacedName: types.NamespacedName{Name: name}}
 		NewWithT(t).Expect(pod.Next(owner) != nil).To(Equal(foreseen), name)
 	}
+}
+
+func TestWhatBecomesOfAReaderWithNoRecord(t *testing.T) {
+	const reads = `"spec":{"containers":[{"env":[{"valueFrom":{"secretKeyRef":{"name":"regcred","key":"a"}}}]}]}`
+	const tracks, rolls = "restart on future changes of regcred", "restart for regcred"
+	for name, test := range map[string]struct {
+		due                                     plan.RestartDue
+		keyRevision, metadata, template, status string
+		want                                    string
+	}{
+		"its key has changed":            {due: "changed", keyRevision: "r3", want: rolls},
+		"another key has":                {due: "changed,r2", keyRevision: "r1", want: tracks},
+		"its key has, and then another":  {due: "changed,r2", keyRevision: "r2", want: rolls},
+		"it has waited for a new copy":   {due: "created", keyRevision: "r3", want: tracks},
+		"it has run with an earlier one": {due: "created", keyRevision: "r3", status: `"readyReplicas":1`, want: rolls},
+		"its template exempts it":        {due: "changed", keyRevision: "r3", template: `"secret-courier.io/restart":"false"`},
+		"its own choice cannot be read":  {due: "changed", keyRevision: "r3", metadata: `"secret-courier.io/restart":"no"`, want: "RestartPending"},
+	} {
+		found := objects(t, fmt.Sprintf(`{"metadata":{"namespace":"ns","annotations":{%s}},"status":{%s},"spec":{"template":{"metadata":{"annotations":{%s}},%s}}}`,
+			test.metadata, test.status, test.template, reads))
+		known := Copy{Wants: &source.Wiring{Restart: true}, Revision: "r3", KeyRevision: func(string) string { return test.keyRevision }, Changed: epoch, Due: test.due}
+		decided, got := For(Input{Copies: map[plan.Key]Copy{regcred: known}, Objects: found, Now: epoch.Add(time.Minute)}), ""
+		for _, change := range decided.Changes {
+			got += strings.Join(change.Steps, ",")
+		}
+		if problem := decided.Problems[regcred]; problem != nil {
+			got += string(problem.Reason)
+		}
+		NewWithT(t).Expect(got).To(Equal(test.want), name)
+	}
+}
+
+func TestWhatHoldsARollBack(t *testing.T) {
+	g := NewWithT(t)
+	partitioned := &appsv1.StatefulSet{}
+	partitioned.Spec.UpdateStrategy.RollingUpdate = &appsv1.RollingUpdateStatefulSetStrategy{Partition: new(int32(1))}
+	g.Expect(statefulSetProgress(partitioned).obstacle).To(ContainSubstring("partition"))
+	manual := &appsv1.DaemonSet{}
+	manual.Spec.UpdateStrategy.Type = appsv1.OnDeleteDaemonSetStrategyType
+	g.Expect(daemonSetProgress(manual).obstacle).To(ContainSubstring("OnDelete"))
+	argo := &argorollouts.Rollout{}
+	argo.Spec.RestartAt, argo.Status.RestartedAt = &metav1.Time{Time: epoch}, &metav1.Time{Time: epoch.Add(-time.Hour)}
+	g.Expect(rolloutProgress(argo).updated).To(BeFalse())
+	argo.Status.RestartedAt = argo.Spec.RestartAt
+	g.Expect(rolloutProgress(argo).updated).To(BeTrue())
 }

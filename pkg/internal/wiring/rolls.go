@@ -76,7 +76,7 @@ func (e *edit) followRoll() {
 		return
 	case len(ours) == 0:
 		return
-	case (!undone && e.After.progress.updated) || !e.OldestPods[e.Object.UID].Before(roll.At):
+	case e.After.progress.idle || (!undone && e.After.progress.updated) || !e.OldestPods[e.Object.UID].Before(roll.At):
 		e.record.Roll = nil
 		return
 	case undone && !roll.Retry:

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/lazymap"
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
 	"github.com/secret-courier/secret-courier/pkg/internal/source"
@@ -33,8 +34,8 @@ type Copy struct {
 	Arriving bool
 	// Changed is when we changed the data, if workloads have yet to follow.
 	Changed time.Time
-	// IsNew is set if there was none before that.
-	IsNew bool
+	// Due is the stamp's.
+	Due plan.RestartDue
 }
 
 // Input is everything that the wiring of one cluster depends on.
@@ -84,6 +85,8 @@ type Plan struct {
 	Problems map[plan.Key]*plan.Problem
 	// Settling has those among them for which a roll is yet to be asked for.
 	Settling map[plan.Key]bool
+	// Unavailable has, for a copy, a workload that was rolled for its present data and is not available again.
+	Unavailable map[plan.Key]*Object
 	// Stalled has the workloads whose Pods will not be replaced without help. Rolls is for the next Input.
 	Stalled []*Object
 	Rolls   map[types.UID]string
@@ -100,6 +103,8 @@ type planner struct {
 	asking map[string][]string
 	// accounts has each ServiceAccount's pull secrets as they are going to be.
 	accounts map[plan.Key][]string
+	// alsoStalled counts the workloads that a copy's problem does not name.
+	alsoStalled map[plan.Key]int
 }
 
 // For plans the wiring of one cluster.
@@ -129,6 +134,11 @@ func For(input Input) Plan {
 	}
 	for _, workload := range slices.SortedFunc(slices.Values(workloads), byName) {
 		p.wire(workload)
+	}
+	for key, more := range p.alsoStalled {
+		if problem := p.plan.Problems[key]; problem.Reason == api.ReasonRestartPending {
+			p.plan.Problems[key] = plan.NewProblem(problem.Reason, "%s (and %d more of its workloads)", problem.Message, more)
+		}
 	}
 	return p.plan
 }
@@ -219,6 +229,8 @@ func (e *edit) update(name string, change func(*entry)) {
 func (e *edit) report(name string, problem *plan.Problem) {
 	if before := e.plan.Problems[e.key(name)]; before == nil || plan.ByUrgency(problem.Reason, before.Reason) < 0 {
 		e.plan.Problems[e.key(name)] = problem
+	} else if problem.Reason == api.ReasonRestartPending {
+		lazymap.Put(&e.alsoStalled, e.key(name), e.alsoStalled[e.key(name)]+1)
 	}
 }
 

@@ -1,0 +1,342 @@
+package e2e
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/cert"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/secret-courier/secret-courier/e2e/rig"
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+)
+
+// inWaves are the annotations of a source that goes to east, and then to west.
+func inWaves(more keys) keys {
+	all := keys{"cluster-selector": "*", "rollout": "1", "rollout-soak": "0s"}
+	maps.Copy(all, more)
+	return all
+}
+
+// tokens reads those of a copy on east and west.
+func tokens(name string) func() (string, error) {
+	return func() (string, error) {
+		first, eastErr := token(east, name)()
+		second, westErr := token(west, name)()
+		return first + " " + second, errors.Join(eastErr, westErr)
+	}
+}
+
+func storedVersions() ([]corev1.Secret, error) {
+	var list corev1.SecretList
+	err := hub.List(ctx, &list, client.InNamespace(rig.ControllerNamespace), client.MatchingFields{"type": string(api.SecretTypeVersion)})
+	return list.Items, err
+}
+
+// awaitsPromotion waits until a version is healthy on east.
+func awaitsPromotion(name string, version int) {
+	GinkgoHelper()
+	Eventually(state(name)).Should(say(api.ReasonRolloutWaiting, fmt.Sprint("version ", version, " is at wave 1"), "promote"))
+}
+
+func waitFor(name string) result { return courier("wait", name, "-n", home, "--timeout=1m") }
+
+func failsWith(phrases ...string) OmegaMatcher {
+	return And(HaveField("Code", 1), HaveField("Err", And(containAll(phrases...), Not(ContainSubstring("timed out")))))
+}
+
+func jobsOn(cluster *rig.Cluster) func() ([]batchv1.Job, error) {
+	return func() ([]batchv1.Job, error) {
+		var list batchv1.JobList
+		err := cluster.List(ctx, &list, client.InNamespace(home))
+		return list.Items, err
+	}
+}
+
+func newCheck(labels keys) *batchv1.CronJob {
+	job := batchv1.JobSpec{Template: newTemplate("check"), TTLSecondsAfterFinished: new(int32(0))}
+	job.Template.Spec.RestartPolicy = corev1.RestartPolicyNever
+	check := &batchv1.CronJob{ObjectMeta: in(home, "works"), Spec: batchv1.CronJobSpec{
+		Schedule: "@yearly", Suspend: new(true), JobTemplate: batchv1.JobTemplateSpec{Spec: job},
+	}}
+	check.Labels = labels
+	return check
+}
+
+// endCheck waits for the Job of a version, and sets its status as the Job controller would.
+func endCheck(cluster *rig.Cluster, version int, passes bool) *batchv1.Job {
+	GinkgoHelper()
+	var job batchv1.Job
+	Eventually(jobsOn(cluster)).Should(ContainElement(And(HaveField("Name", HavePrefix(fmt.Sprint("works-v", version))), HaveField("Status.Conditions", BeEmpty())), &job))
+	conditions, at := []batchv1.JobConditionType{batchv1.JobFailureTarget, batchv1.JobFailed}, new(metav1.Now())
+	job.Status.StartTime = at
+	if passes {
+		conditions, job.Status.CompletionTime = []batchv1.JobConditionType{batchv1.JobSuccessCriteriaMet, batchv1.JobComplete}, at
+	}
+	for _, kind := range conditions {
+		job.Status.Conditions = append(job.Status.Conditions, batchv1.JobCondition{Type: kind, Status: corev1.ConditionTrue, Message: "its own words"})
+	}
+	Expect(cluster.Status().Update(ctx, &job)).To(Succeed())
+	return &job
+}
+
+var _ = Describe("A rollout", func() {
+	BeforeEach(registerBoth)
+
+	It("holds later waves to the stable version, goes on over a restart, and can be promoted and rolled back", func() {
+		secret := source("git", inWaves(keys{"rollout-promotion": " Manual", "namespaces": home + "*"}))
+		controller := start()
+		Expect(waitFor("git").Code).To(BeZero())
+		Expect(courier("promote", "git", "-n", home)).To(failsWith("nothing to promote"))
+		Expect(courier("rollback", "git", "-n", home)).To(failsWith("no earlier version"))
+		draft := fmt.Sprintf(`{"apiVersion":"v1","kind":"Secret","metadata":{"name":"git","annotations":%s},"stringData":{"token":"draft"}}`, must(json.Marshal(secret.Annotations)))
+		Expect(execute(binary, draft, "plan", "-f", "-", "-n", home, "--kubeconfig", hub.KubeconfigFile).Out).To(And(
+			haveRow("1", "1", home+"/east"), haveRow("2", "the rest", home+"/west"),
+			haveRow("update", home+"/east", "~token"), haveRow("RolloutWaiting", home+"/west")))
+
+		Eventually(whoHolds("git", "--all-targets")).Should(HaveEach(HaveSuffix("Delivered current")))
+		records := requestsSince(hub, func(r rig.Request) bool { return r.Writes() && r.About.Resource == "clusterdeliveries" })
+		rotate(secret, "v2")
+		awaitsPromotion("git", 2)
+		Expect(tokens("git")()).To(Equal("v2 v1"))
+		Expect(whoHolds("git", "--all-targets")()).To(ConsistOf("git east ~ Delivered current", "git west ~ RolloutWaiting stale"))
+		Expect(succeeds("status", "git", "-n", home)).To(And(haveRow("1", "1", "1/1", "healthy, waits for promote"), haveRow("2", "the rest", "0/1", "waiting")))
+		Expect(hub.Kubectl(ctx, nil, "get", "secretdeliveries", "-n", home)).To(And(haveRow("NAME", "VERSION", "WAVE"), haveRow("git", "RolloutWaiting", "2", "1")))
+		Expect(records()).To(BeEmpty())
+
+		By("also for a repair and a new namespace, after a restart")
+		Expect(controller.Stop()).To(Succeed())
+		remove(west, copyOn(west, "git"))
+		other := newNamespace(west, home+"-other", nil).Name
+		start()
+		Eventually(tokenIn(west, other, "git")).Should(Equal("v1"))
+		Eventually(tokens("git")).Should(Equal("v2 v1"))
+		succeeds("promote", "git", "-n", home)
+		Expect(waitFor("git").Code).To(BeZero())
+		Expect(tokens("git")()).To(Equal("v2 v2"))
+
+		succeeds("rollback", "git", "-n", home)
+		Expect(waitFor("git")).To(failsWith("RolledBack", "version 2", "rollback"))
+		Eventually(tokens("git")).Should(Equal("v1 v1"))
+		rotate(secret, "v3")
+		succeeds("promote", "git", "-n", home, "--all")
+		Expect(waitFor("git").Code).To(BeZero())
+		Expect(tokens("git")()).To(Equal("v3 v3"))
+		Expect(succeeds("history", "git", "-n", home)).To(And(haveRow(`3 \(stable\)`, "~token", "Complete"), haveRow("2", "~token", "RolledBack"), haveRow("1", `\+token`, "Complete")))
+		Eventually(events("git")).Should(ContainElements("VersionStored", "WaveStarted", "AwaitingPromotion", "Promoted", "RolloutComplete", "RolledBack"))
+
+		Eventually(storedVersions).Should(HaveLen(2))
+		annotate(secret, keys{"rollout": "-", "rollout-soak": "-", "rollout-promotion": "-"})
+		delivered("git")
+		Eventually(storedVersions).Should(BeEmpty())
+	})
+
+	It("runs one check on each cluster, and goes back if that fails", func() {
+		create(east, newCheck(keys{api.LabelCheck: "true"}))
+		unlabelled := create(west, newCheck(nil))
+		secret := source("git", inWaves(keys{"rollout-check": "works"}))
+		controller, metrics := startScraped()
+		delivered("git")
+		Expect(jobsOn(east)()).To(BeEmpty())
+		writes := writesSince(west)
+		rotate(secret, "wrong")
+		failed := endCheck(east, 2, false)
+		Expect(waitFor("git")).To(And(failsWith("RolledBack", home+"/east", "Job "+home+"/"+failed.Name), HaveField("Err", Not(ContainSubstring("its own words")))))
+		Eventually(tokens("git")).Should(Equal("v1 v1"))
+		Expect(failed.Spec).To(And(HaveField("TTLSecondsAfterFinished", HaveValue(BeEquivalentTo(86400))), HaveField("ActiveDeadlineSeconds", HaveValue(BeEquivalentTo(600)))))
+		Eventually(metrics).Should(HaveKeyWithValue(ContainSubstring(`rollout_phase{phase="RolledBack"`), 1.0))
+
+		By("not trying it again after a restart")
+		Expect(controller.Stop()).To(Succeed())
+		controller = start()
+		caughtUp("east")
+		Expect(state("git")()).To(say(api.ReasonRolledBack))
+		Expect(writes()).To(BeEmpty())
+
+		rotate(secret, "right")
+		Eventually(jobsOn(east)).Should(HaveLen(2))
+		Expect(controller.Stop()).To(Succeed())
+		endCheck(east, 3, true)
+		start()
+		Eventually(state("git")).Should(say(api.ReasonPending, home+"/west", "no CronJob works with the label"))
+		Expect(jobsOn(east)()).To(HaveLen(2))
+		edit(west, unlabelled, func(c *batchv1.CronJob) { c.Labels = keys{api.LabelCheck: "true"} })
+		endCheck(west, 3, true)
+		Expect(waitFor("git").Code).To(BeZero())
+		Eventually(jobsOn(west)).Should(BeEmpty())
+		Eventually(jobsOn(east)).Should(ConsistOf(HaveField("Name", failed.Name)))
+	})
+
+	It("waits for the workloads that it has restarted, and restarts them again when it goes back", func() {
+		web := create(east, newDeployment("web", reading("git", "")))
+		secret, rolls := source("git", inWaves(keys{"restart": "true", "rollout-timeout": "1h"})), templatesSeen()
+		start()
+		delivered("git")
+		report := func(available int32) {
+			live := now(web)
+			patch := client.MergeFrom(live.DeepCopy())
+			live.Status = appsv1.DeploymentStatus{ObservedGeneration: live.Generation, Replicas: 1, UpdatedReplicas: 1, ReadyReplicas: available, AvailableReplicas: available}
+			Expect(east.Status().Patch(ctx, live, patch)).To(Succeed())
+		}
+		rotate(secret, "v2")
+		Eventually(state("git")).Should(say(api.ReasonPending, "Deployment "+home+"/web", "not available"))
+		Expect(tokens("git")()).To(Equal("v2 v1"))
+		report(1)
+		Expect(waitFor("git").Code).To(BeZero())
+
+		rotate(secret, "crashes")
+		Eventually(rolls).Should(HaveKeyWithValue("web", 2))
+		report(0)
+		Eventually(state("git")).Should(say(api.ReasonPending, "not available"))
+		annotate(secret, keys{"rollout-timeout": "5s"})
+		Expect(waitFor("git")).To(failsWith("RolledBack", home+"/east", "Deployment "+home+"/web"))
+		Eventually(rolls).Should(HaveKeyWithValue("web", 3))
+		Expect(tokens("git")()).To(Equal("v2 v2"))
+	})
+
+	It("names a cluster that it skips, and halts at a refused write", func() {
+		relay, credentials := relayTo(west)
+		relay.Close()
+		register("away", credentials)
+		gateway, through := gatewayTo(west)
+		setCredentials("west", through)
+		secret := source("git", inWaves(keys{"rollout": "2", "rollout-soak": "1h", "rollout-on-failure": "halt"}))
+		start()
+		Eventually(tokens("git")).Should(Equal("v1 v1"))
+		gateway.Set(func(response http.ResponseWriter, request *http.Request, server http.Handler) {
+			if request.Method == http.MethodPut {
+				rig.Refuse(response, http.StatusForbidden, "no")
+			} else {
+				server.ServeHTTP(response, request)
+			}
+		})
+		rotate(secret, "v2")
+		Eventually(func() string { return succeeds("status", "git", "-n", home) }).Should(And(
+			haveRow("1", "2", "1/2, 1 skipped", "soaking,", `(59m\d+s|1h0m0s) left`), ContainSubstring("Wave 1 skips "+home+"/away, which is ClusterUnreachable")))
+		succeeds("promote", "git", "-n", home)
+		Expect(waitFor("git")).To(failsWith("RolloutHalted", home+"/west", "refuses"))
+		gateway.Set(nil)
+		caughtUp("west")
+		Expect(tokens("git")()).To(Equal("v2 v1"))
+	})
+
+	It("gives no cluster a certificate with the wrong key, and is Invalid if its first wave is empty", func() {
+		pair := func() map[string][]byte {
+			certificate, key, err := cert.GenerateSelfSignedCertKey("example.com", nil, nil)
+			Expect(err).NotTo(HaveOccurred())
+			return map[string][]byte{corev1.TLSCertKey: certificate, corev1.TLSPrivateKeyKey: key}
+		}
+		secret, next := newSecret(home, "tls", inWaves(nil)), pair()
+		secret.Type, secret.Data = corev1.SecretTypeTLS, pair()
+		create(hub, secret)
+		start()
+		delivered("tls")
+		writes := writesSince(east)
+		setKey(secret, corev1.TLSCertKey, string(next[corev1.TLSCertKey]))
+		Expect(waitFor("tls")).To(failsWith("RolledBack", "tls.key is not the key"))
+		caughtUp("east")
+		Expect(writes()).To(BeEmpty())
+		setKey(secret, corev1.TLSPrivateKeyKey, string(next[corev1.TLSPrivateKeyKey]))
+		Expect(waitFor("tls").Code).To(BeZero())
+		Expect(copyOn(west, "tls").Data).To(Equal(next))
+
+		annotate(secret, keys{"rollout": "ring=dev\r\n50 %"})
+		Expect(waitFor("tls")).To(failsWith("Invalid", "first wave"))
+	})
+
+	It("stages shared inputs and not those of one cluster, and outlasts a source that is replaced", func() {
+		allowRead("*")
+		shared, own := source("shared", nil), create(hub, plainSecret(home, "for-west", keys{"own": "v1"}))
+		view := func() *corev1.Secret {
+			secret := newSecret(home, "view", inWaves(keys{"from": "shared, for-${cluster.name}?", "substitute": "name", "rollout-promotion": "manual"}))
+			secret.Data = map[string][]byte{"name": []byte("${cluster.name}")}
+			return secret
+		}
+		create(hub, view())
+		start("--prune-delay=1h")
+		delivered("view")
+		rotate(shared, "v2")
+		awaitsPromotion("view", 2)
+		setKey(own, "own", "v2")
+		Eventually(dataIn(west, home, "view")).Should(Equal(keys{"token": "v1", "own": "v2", "name": "west"}))
+		Expect(dataIn(east, home, "view")()).To(Equal(keys{"token": "v2", "name": "east"}))
+
+		remove(hub, view())
+		Eventually(overview).ShouldNot(haveRow("view"))
+		create(hub, view())
+		awaitsPromotion("view", 2)
+		Expect(tokens("view")()).To(Equal("v2 v1"))
+
+		By("and its versions are neither inputs nor sources")
+		stored := &must(storedVersions())[0]
+		annotate(stored, keys{"allow-read": "true", "clusters": home + "/east"})
+		create(hub, newSecret(stored.Namespace, "thief", keys{"clusters": home + "/east", "from": stored.Name}))
+		Eventually(stateIn(stored.Namespace, "thief")).Should(say(api.ReasonForbidden, "can never be one"))
+		Eventually(stateIn(stored.Namespace, stored.Name)).Should(say(api.ReasonInvalid, "type"))
+	})
+
+	It("halts if its versions are lost, whether or not the controller sees them go", func() {
+		secret := source("git", inWaves(keys{"rollout-promotion": "manual"}))
+		controller := start()
+		delivered("git")
+		lose := func() { deleteAll(hub, "", "v1", "Secret", client.InNamespace(rig.ControllerNamespace)) }
+		rotate(secret, "v2")
+		awaitsPromotion("git", 2)
+		Expect(controller.Stop()).To(Succeed())
+		lose()
+		start()
+		Eventually(state("git")).Should(say(api.ReasonRolloutHalted, "lost"))
+		Expect(tokens("git")()).To(Equal("v2 v1"))
+		succeeds("promote", "git", "-n", home)
+		awaitsPromotion("git", 1)
+
+		lose()
+		Eventually(state("git")).Should(say(api.ReasonRolloutHalted, "lost"))
+		caughtUp("west")
+		Expect(tokens("git")()).To(Equal("v2 v1"))
+		succeeds("promote", "git", "-n", home, "--all")
+		Expect(waitFor("git").Code).To(BeZero())
+		remove(hub, secret)
+		Eventually(storedVersions).Should(BeEmpty())
+	})
+
+	It("changes nothing without the right to store versions, and lets a user act with patch alone", func() {
+		secret := source("git", inWaves(keys{"rollout-promotion": "manual"}))
+		gateway, _ := gatewayTo(hub)
+		startProcess(gateway.Address)
+		delivered("git")
+		gateway.Set(func(response http.ResponseWriter, request *http.Request, server http.Handler) {
+			if request.Method != http.MethodGet && strings.Contains(request.URL.Path, "/secrets") {
+				rig.Refuse(response, http.StatusForbidden, "forbidden")
+			} else {
+				server.ServeHTTP(response, request)
+			}
+		})
+		rotate(secret, "v2")
+		source("new", inWaves(nil))
+		for _, name := range []string{"git", "new"} {
+			Eventually(state(name)).Should(say(api.ReasonForbidden, "create, patch and delete Secrets"))
+		}
+		caughtUpPruning(east, "east")
+		Expect(tokens("git")()).To(Equal("v1 v1"))
+		Expect(tokens("new")()).To(Equal(absent + " " + absent))
+		gateway.Set(nil)
+		awaitsPromotion("git", 2)
+
+		grant(hub, home, rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"secrets"}, Verbs: []string{"patch"}})
+		Expect(succeeds("promote", "git", "-n", home, "--as", string(rig.Guest))).To(ContainSubstring("Asked for promote"))
+		Eventually(tokens("git")).Should(Equal("v2 v2"))
+		Expect(can(hub, rig.ControllerAccount, "patch", "secrets", "-n", home)()).To(BeFalse())
+	})
+})

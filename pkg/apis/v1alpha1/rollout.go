@@ -1,0 +1,120 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// VersionPrefix begins the keys on the Secrets in which the controller stores the versions of a source.
+const VersionPrefix = "version." + Prefix
+
+// SecretTypeVersion is the type of those Secrets. One of this type never travels.
+const SecretTypeVersion corev1.SecretType = Prefix + "version"
+
+// RolloutPhase says how the newest version of a source stands.
+type RolloutPhase string
+
+// The phases.
+const (
+	// RolloutProgressing means that some waves have the version, and are being watched.
+	RolloutProgressing RolloutPhase = "Progressing"
+	// RolloutAwaitingPromotion means that they are healthy, and that the next waits for the promote command.
+	RolloutAwaitingPromotion RolloutPhase = "AwaitingPromotion"
+	// RolloutComplete means that it has become the stable version.
+	RolloutComplete RolloutPhase = "Complete"
+	// RolloutHalted means that it has failed, and that clusters keep what they hold.
+	RolloutHalted RolloutPhase = "Halted"
+	// RolloutRolledBack means that every cluster returns to the stable version.
+	RolloutRolledBack RolloutPhase = "RolledBack"
+	// RolloutSuperseded is only in the history: a newer version came before the rollout had ended.
+	RolloutSuperseded RolloutPhase = "Superseded"
+)
+
+// Failed reports whether the version goes no further by itself.
+func (p RolloutPhase) Failed() bool { return p == RolloutHalted || p == RolloutRolledBack }
+
+// RolloutStatus is the state of a source that has a rollout.
+type RolloutStatus struct {
+	// Version is the number of the newest.
+	Version int `json:"version"`
+	// Outdated is set if the source's present content is not known to be that version's, as when it cannot be stored.
+	// +optional
+	Outdated bool `json:"outdated,omitempty"`
+	// StableVersion is what a cluster holds until its wave begins. It is absent if that has been lost.
+	// +optional
+	StableVersion int `json:"stableVersion,omitempty"`
+	// PreviousVersion is the one that a rollback of a complete rollout returns to.
+	// +optional
+	PreviousVersion int `json:"previousVersion,omitempty"`
+	// Phase is that of the newest version.
+	Phase RolloutPhase `json:"phase"`
+	// Wave is the last that has begun, counted from 1. It is absent once the rollout is complete.
+	// +optional
+	Wave int `json:"wave,omitempty"`
+	// Message says what the wave waits for, or why the version has failed.
+	// +optional
+	Message string `json:"message,omitempty"`
+	// SoakEnds is set while the wave is healthy, and has to stay so.
+	// +optional
+	SoakEnds *metav1.Time `json:"soakEnds,omitempty"`
+	// Request is the last value of the rollout-request annotation that has been dealt with.
+	// +optional
+	Request string `json:"request,omitempty"`
+
+	// Waves has them all, the one that takes the rest included.
+	// +listType=atomic
+	Waves []WaveStatus `json:"waves"`
+	// Skipped lists clusters that their wave does not wait for.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=20
+	Skipped []SkippedCluster `json:"skipped,omitempty"`
+	// Updated names the clusters whose targets all hold the newest version, and Behind those whose targets all wait
+	// for it. A rollout changes no ClusterDelivery, so these stand in until it is complete. There is room for thousands.
+	// +optional
+	// +listType=atomic
+	Updated []string `json:"updated,omitempty"`
+	// +optional
+	// +listType=atomic
+	Behind []string `json:"behind,omitempty"`
+
+	// History has the last versions, the newest first.
+	// +listType=atomic
+	History []VersionStatus `json:"history"`
+}
+
+// WaveStatus counts the clusters of one wave.
+type WaveStatus struct {
+	// Selects is the wave's selector, number or percentage, or "the rest".
+	Selects  string `json:"selects"`
+	Clusters int    `json:"clusters"`
+	// Healthy and Skipped are counted while the rollout is under way.
+	// +optional
+	Healthy int `json:"healthy,omitempty"`
+	// +optional
+	Skipped int `json:"skipped,omitempty"`
+}
+
+// SkippedCluster is one that its wave does not wait for.
+type SkippedCluster struct {
+	Cluster string `json:"cluster"`
+	Wave    int    `json:"wave"`
+	Reason  Reason `json:"reason"`
+	Message string `json:"message"`
+}
+
+// VersionStatus is the history of one version.
+type VersionStatus struct {
+	Version int         `json:"version"`
+	Created metav1.Time `json:"created"`
+	// Ended is when it got its outcome.
+	// +optional
+	Ended *metav1.Time `json:"ended,omitempty"`
+	// ChangedKeys has up to 20 that differ from the version before, as +added, ~changed and -removed.
+	// +optional
+	// +listType=atomic
+	ChangedKeys []string     `json:"changedKeys,omitempty"`
+	Outcome     RolloutPhase `json:"outcome"`
+	// +optional
+	Message string `json:"message,omitempty"`
+}

@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/remote/conn"
+)
+
+// history is the JSON form of the command. It is released: extend it, never change it.
+type history struct {
+	Source        string              `json:"source"`
+	StableVersion int                 `json:"stableVersion,omitempty"`
+	Items         []api.VersionStatus `json:"items"`
+}
+
+func newHistory(hub *hubFlags) *cobra.Command {
+	var output format
+	command := &cobra.Command{
+		Use: "history NAME", Short: "List the versions of a source that has a rollout", Example: "  secret-courier history regcred",
+		Args: cobra.ExactArgs(1), ValidArgsFunction: hub.completeSources,
+	}
+	command.RunE = doing(func(command *cobra.Command, args []string) error {
+		client, deliveries, name, err := hub.connectFor(args[0])
+		if err != nil {
+			return err
+		}
+		delivery, err := conn.Call(command.Context(), deliveries.In(name.Namespace).Get, name.Name, metav1.GetOptions{})
+		switch {
+		case apierrors.IsNotFound(err):
+			return fmt.Errorf("%s has no status; check the name and -n, and that the controller and the SecretDelivery CRD are installed", name)
+		case err != nil:
+			return hubError(client, err)
+		case delivery.Status.Rollout == nil:
+			return fmt.Errorf("no version of %s is stored; annotate it with %s, or see secret-courier status", name, api.AnnotationRollout)
+		}
+		out, rollout := newScreen(command.OutOrStdout()), delivery.Status.Rollout
+		shown := history{Source: name.String(), StableVersion: rollout.StableVersion, Items: rollout.History}
+		if output != "" {
+			return encode(out, output, shown)
+		}
+		shown.print(out)
+		return nil
+	})
+	hub.addNamespace(command, false)
+	command.Flags().VarP(&output, "output", "o", "Print for scripts")
+	return command
+}
+
+func (h history) print(out screen) {
+	var rows [][]cell
+	for _, v := range h.Items {
+		number, ended := strconv.Itoa(v.Version), "-"
+		if v.Version == h.StableVersion {
+			number += " (stable)"
+		}
+		if v.Ended != nil {
+			ended = v.Ended.UTC().Format(time.RFC3339)
+		}
+		row := cells(number, v.Created.UTC().Format(time.RFC3339), ended, cmp.Or(strings.Join(v.ChangedKeys, " "), "-"))
+		rows = append(rows, append(row, phaseCell(v.Outcome), cell{text: v.Message}))
+	}
+	out.table([]string{"VERSION", "CREATED", "ENDED", "KEYS", "OUTCOME", "MESSAGE"}, rows)
+}

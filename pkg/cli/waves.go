@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+)
+
+// barWidth is that of a wave's bar, whatever its size.
+const barWidth = 10
+
+func phaseCell(phase api.RolloutPhase) cell {
+	switch {
+	case phase == api.RolloutComplete:
+		return cell{string(phase), green}
+	case phase.Failed():
+		return cell{string(phase), red}
+	}
+	return cell{string(phase), yellow}
+}
+
+func underWay(rollout *api.RolloutStatus) bool {
+	return rollout.Phase != api.RolloutComplete && !rollout.Phase.Failed()
+}
+
+// waveState counts from 1.
+func waveState(rollout *api.RolloutStatus, number int) cell {
+	switch {
+	case rollout.Waves[number-1].Clusters == 0:
+		return cell{text: "no clusters"}
+	case number < rollout.Wave || rollout.Phase == api.RolloutComplete:
+		return cell{"passed", green}
+	case number > rollout.Wave && underWay(rollout):
+		return cell{text: "waiting"}
+	case number > rollout.Wave:
+		return cell{text: "not reached"}
+	case rollout.Phase.Failed():
+		return cell{"stopped here", red}
+	case rollout.Phase == api.RolloutAwaitingPromotion:
+		return cell{"healthy, waits for promote", yellow}
+	case rollout.SoakEnds != nil:
+		return cell{fmt.Sprintf("soaking, %s left", max(0, time.Until(rollout.SoakEnds.Time)).Round(time.Second)), yellow}
+	}
+	return cell{"at work", yellow}
+}
+
+func waveBar(wave api.WaveStatus) string {
+	healthy := wave.Healthy * barWidth / max(1, wave.Clusters)
+	return strings.Repeat("█", healthy) + strings.Repeat("░", barWidth-healthy) + fmt.Sprintf(" %d/%d", wave.Healthy, wave.Clusters)
+}
+
+// printRollout draws the waves, unless there is nothing left to do.
+func printRollout(out screen, rollout *api.RolloutStatus) {
+	switch {
+	case rollout.Phase == api.RolloutComplete:
+		out.line("Version %d is the stable one.", rollout.Version)
+		return
+	case rollout.Phase.Failed() || rollout.StableVersion == 0:
+		out.line("Version %d is %s.", rollout.Version, rollout.Phase)
+	default:
+		out.line("Version %d is rolling out. Until its wave begins, a cluster holds version %d.", rollout.Version, rollout.StableVersion)
+	}
+	var rows [][]cell
+	for i, wave := range rollout.Waves {
+		clusters := strconv.Itoa(wave.Clusters)
+		if underWay(rollout) {
+			clusters = waveBar(wave)
+		}
+		if wave.Skipped > 0 {
+			clusters += fmt.Sprintf(", %d skipped", wave.Skipped)
+		}
+		rows = append(rows, append(cells(strconv.Itoa(i+1), wave.Selects, clusters), waveState(rollout, i+1)))
+	}
+	out.line("")
+	out.table([]string{"WAVE", "SELECTS", map[bool]string{true: "HEALTHY", false: "CLUSTERS"}[underWay(rollout)], "STATE"}, rows)
+	if rollout.Message != "" {
+		out.line("")
+		out.line("%s", rollout.Message)
+	}
+	for _, skipped := range rollout.Skipped {
+		out.line("Wave %d skips %s, which is %s: %s", skipped.Wave, skipped.Cluster, skipped.Reason, skipped.Message)
+	}
+}
+
+// rolloutLine is that in one line, for a rollout that is under way.
+func rolloutLine(rollout *api.RolloutStatus) string {
+	number := min(max(1, rollout.Wave), len(rollout.Waves))
+	wave := rollout.Waves[number-1]
+	line := fmt.Sprintf("version %d, wave %d of %d %s %s", rollout.Version, number, len(rollout.Waves), waveBar(wave), waveState(rollout, number).text)
+	if len(rollout.Skipped) > 0 {
+		line += fmt.Sprintf("; skips %s (%s)", rollout.Skipped[0].Cluster, rollout.Skipped[0].Reason)
+	}
+	if len(rollout.Skipped) > 1 {
+		line += " and others"
+	}
+	return line
+}

@@ -1,0 +1,206 @@
+package rollout
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/plan"
+	"github.com/secret-courier/secret-courier/pkg/internal/source"
+	"github.com/secret-courier/secret-courier/remote"
+)
+
+// Input is everything that Decide depends on.
+type Input struct {
+	// State is nil if none is stored. Series is then the name for a new one, and Lost is set if there has been another.
+	State  *State
+	Series string
+	Lost   bool
+	// Stored has the content of the versions that are there, by number.
+	Stored map[int]*source.Staged
+
+	Spec  *source.Rollout
+	Waves [][]remote.ID
+	// Content is the source's. Defect says why no cluster may try it, or returns nothing.
+	Content *source.Staged
+	Defect  func() string
+
+	// Health is a cluster's last word on the source, which may be about another trial.
+	Health func(remote.ID) plan.Health
+	// HoldsUnknown is set if some cluster keeps a version that the hub has lost.
+	HoldsUnknown bool
+
+	Clock Clock
+	Now   time.Time
+}
+
+// Decision is one step of a rollout.
+type Decision struct {
+	// Next has to be stored, with Content if it has a new Version, before anything follows from it. It is nil if nothing changes.
+	Next *State
+	// Events are to be recorded once it is.
+	Events   []Event
+	Progress Progress
+	Clock    Clock
+	// RequeueAt is when the passing of time will change the decision, or zero.
+	RequeueAt time.Time
+}
+
+// Event is a step, in words.
+type Event struct {
+	Reason, Message string
+	Warning         bool
+}
+
+// The reasons of events, besides those of a failed version.
+const (
+	eventStored    = "VersionStored"
+	eventWaveBegun = "WaveStarted"
+	eventWaveEmpty = "WaveSkipped"
+	eventAwaiting  = "AwaitingPromotion"
+	eventPromoted  = "Promoted"
+	eventComplete  = "RolloutComplete"
+	eventIgnored   = "RequestIgnored"
+)
+
+const versionsLost = "the stored versions have been lost, so clusters keep what they hold; to roll the present content out, run secret-courier promote"
+
+type machine struct {
+	Input
+	Decision
+	state State
+}
+
+// Decide takes at most one step. It does not change its input.
+func Decide(input Input) Decision {
+	m := &machine{Input: input}
+	if input.State != nil {
+		m.state = *input.State
+	}
+	switch state := &m.state; {
+	case input.State == nil:
+		m.beginSeries()
+	case state.Stable != 0 && m.Stored[state.Stable] == nil:
+		state.Stable, state.Previous = 0, 0
+		m.stop(api.RolloutHalted, versionsLost)
+	case state.Previous != 0 && m.Stored[state.Previous] == nil:
+		state.Previous = 0
+	case !m.Content.Equal(m.Stored[state.Version]):
+		m.addVersion()
+	case m.Spec.Request.Action != "" && m.Spec.Request.String() != state.Request:
+		m.obey(m.Spec.Request)
+	case state.Phase != api.RolloutProgressing || !m.watchWave():
+		return m.Decision
+	}
+	m.Next = &m.state
+	return m.Decision
+}
+
+func (m *machine) beginSeries() {
+	m.state = State{Series: m.Series}
+	m.number(nil)
+	if m.Lost {
+		m.stop(api.RolloutHalted, versionsLost)
+		return
+	}
+	m.state.Stable, m.state.Floor = 1, 1
+	m.state.setPhase(api.RolloutComplete, "the content when the rollout was set", m.Now)
+	m.note(eventStored, "version 1 is the stable one; the next change of data goes in waves")
+}
+
+// number begins a new version. A request that is still open was about another.
+func (m *machine) number(before *source.Staged) {
+	state := &m.state
+	state.Version++
+	state.Previous, state.Attempt, state.Wave, state.Request = 0, 0, 0, m.Spec.Request.String()
+	changed := m.Content.ChangedKeys(before)
+	newest := api.VersionStatus{Version: state.Version, Created: wholeSeconds(m.Now), ChangedKeys: changed[:min(len(changed), api.MaxListed)]}
+	state.History = slices.Concat([]api.VersionStatus{newest}, state.History[:min(len(state.History), maxHistory-1)])
+}
+
+func (m *machine) addVersion() {
+	state := &m.state
+	if state.Phase == api.RolloutProgressing {
+		state.setPhase(api.RolloutSuperseded, fmt.Sprintf("version %d came during wave %d", state.Version+1, state.Wave), m.Now)
+	}
+	m.number(m.Stored[state.Version])
+	if !m.Content.Equal(m.Stored[state.Stable]) {
+		m.start()
+		return
+	}
+	// This is how Git undoes a bad version. There is nothing to try.
+	message := fmt.Sprintf("it has the same content as the stable version %d", state.Stable)
+	state.Stable = 0
+	m.complete(message)
+}
+
+// start begins an attempt at the newest version.
+func (m *machine) start() {
+	state := &m.state
+	state.Attempt++
+	state.Wave, state.Floor = 0, min(state.Floor, state.Version-1)
+	if defect := m.Defect(); defect != "" {
+		m.fail(defect)
+		return
+	}
+	state.setPhase(api.RolloutProgressing, "", m.Now)
+	m.advance()
+}
+
+// advance begins the next wave that has a cluster, or completes the rollout if there is none.
+func (m *machine) advance() {
+	state := &m.state
+	state.Promoted = false
+	for state.Wave < len(m.Waves) {
+		state.Wave++
+		wave, clusters := m.describeWave(state.Wave), len(m.Waves[state.Wave-1])
+		if clusters > 0 {
+			m.note(eventWaveBegun, "version %d goes to %s, with %d of the clusters", state.Version, wave, clusters)
+			return
+		}
+		if state.Wave < len(m.Waves) {
+			m.warn(eventWaveEmpty, "version %d skips %s, which selects no cluster", state.Version, wave)
+		}
+	}
+	m.complete("")
+}
+
+func (m *machine) describeWave(number int) string {
+	return fmt.Sprintf("wave %d of %d (%s)", number, len(m.Waves), m.Spec.Waves[number-1].Text)
+}
+
+func (m *machine) complete(message string) {
+	state := &m.state
+	if state.Stable != state.Version {
+		state.Previous, state.Stable = state.Stable, state.Version
+	}
+	state.Wave, state.Floor, state.Proven = 0, state.Version, true
+	state.setPhase(api.RolloutComplete, message, m.Now)
+	m.note(eventComplete, "version %d is the stable one", state.Version)
+}
+
+func (m *machine) fail(cause string) {
+	if m.Spec.Halts || m.state.Stable == 0 {
+		m.stop(api.RolloutHalted, cause)
+	} else {
+		m.stop(api.RolloutRolledBack, cause)
+	}
+}
+
+func (m *machine) stop(phase api.RolloutPhase, cause string) {
+	state := &m.state
+	state.setPhase(phase, cause, m.Now)
+	if phase == api.RolloutRolledBack {
+		state.Floor = overwriteAll
+	}
+	m.warn(string(state.others().Waiting.Reason), "%s", state.status().Message)
+}
+
+func (m *machine) note(reason, format string, args ...any) {
+	m.Events = append(m.Events, Event{Reason: reason, Message: fmt.Sprintf(format, args...)})
+}
+
+func (m *machine) warn(reason, format string, args ...any) {
+	m.Events = append(m.Events, Event{Reason: reason, Message: fmt.Sprintf(format, args...), Warning: true})
+}

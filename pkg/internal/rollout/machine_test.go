@@ -1,0 +1,155 @@
+package rollout
+
+import (
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/plan"
+	"github.com/secret-courier/secret-courier/pkg/internal/source"
+)
+
+// threeWaves has the clusters a, b and c, in a wave each, at the stable value.
+func threeWaves(t *testing.T, annotations ...string) *model {
+	m := newModel(t, append([]string{"rollout=ring=dev; ring=none; 1%"}, annotations...)...)
+	m.join("a", "dev")
+	m.join("b", "prod")
+	m.join("c", "prod")
+	m.expect("Complete 0: first first first")
+	m.events = nil
+	return m
+}
+
+func TestEachWaveButTheLastSoaks(t *testing.T) {
+	m := threeWaves(t)
+	m.edit("second")
+	m.elapse(time.Minute - time.Second)
+	m.expect("Progressing 1: second first first")
+	m.crash()
+	m.elapse(time.Minute - time.Second)
+	m.expect("Progressing 1: second first first")
+	m.elapse(time.Second)
+	m.expect("Progressing 3: second second first")
+	m.elapse(time.Minute)
+	m.expect("Complete 0: second second second")
+	NewWithT(t).Expect(m.events).To(Equal([]string{"WaveStarted", "WaveSkipped", "WaveStarted", "WaveStarted", "RolloutComplete"}))
+}
+
+func TestAWaveThatKeepsTurningUnhealthyRunsOutOfTime(t *testing.T) {
+	m := threeWaves(t, "rollout-timeout=100s")
+	m.edit("second")
+	for range 3 {
+		m.elapse(30 * time.Second)
+		m.expect("Progressing 1: second first first")
+		m.health[id("a")] = plan.Health{}
+		m.decide(false)
+		m.now = m.now.Add(40 * time.Second)
+		m.decide(false)
+	}
+	m.expect("RolledBack 1: first first first")
+}
+
+func TestDowntimeFailsNoVersion(t *testing.T) {
+	m := threeWaves(t)
+	m.edit("slow")
+	m.elapse(time.Hour)
+	m.crash()
+	m.expect("Progressing 1: slow first first")
+	m.elapse(10 * time.Minute)
+	m.expect("RolledBack 1: first first first")
+	NewWithT(t).Expect(m.load().status().Message).To(Equal("version 2 was rolled back to version 1: wave 1 was not healthy within 10m0s; team/a: its check is running"))
+}
+
+func TestAWaveOfSkippedClustersNeverPasses(t *testing.T) {
+	m := threeWaves(t, "rollout-soak=0")
+	m.clusters[id("a")].dead = true
+	m.edit("second")
+	m.request(source.Promote)
+	m.expect("Progressing 1: first first first")
+	NewWithT(t).Expect(m.settle().Progress.Skipped).To(ConsistOf(HaveField("Cluster", "team/a")))
+	m.join("a2", "dev")
+	m.expect("Complete 0: first second second second")
+	m.clusters[id("a")].dead = false
+	m.expect("Complete 0: second second second second")
+}
+
+func TestAHaltedVersionStaysWhereItIsAndGoesNoFurther(t *testing.T) {
+	m := threeWaves(t, "rollout-on-failure=halt")
+	m.edit("bad")
+	m.expect("Halted 1: bad first first")
+	m.join("a2", "dev")
+	m.elapse(time.Hour)
+	m.expect("Halted 1: bad first first first")
+	m.request(source.RollBack)
+	m.expect("RolledBack 1: first first first first")
+	m.request(source.Promote)
+	m.expect("Halted 1: bad bad first first")
+	m.edit("first")
+	m.expect("Complete 0: first first first first")
+}
+
+func TestASupersededVersionStaysUntilTheNextArrives(t *testing.T) {
+	m := threeWaves(t)
+	m.edit("second")
+	m.elapse(time.Minute)
+	m.expect("Progressing 3: second second first")
+	m.edit("third")
+	m.expect("Progressing 1: third second first")
+	m.edit("bad")
+	m.expect("RolledBack 1: first first first")
+}
+
+func TestARequestIsBoundToWhatItsCommandSaw(t *testing.T) {
+	m := threeWaves(t, "rollout-soak=0", "rollout-promotion=manual")
+	m.edit("second")
+	NewWithT(t).Expect(m.settle().Progress.Awaiting).To(BeTrue())
+	m.request(source.PromoteAll)
+	m.edit("third")
+	m.expect("Progressing 1: third first first")
+	m.request(source.Promote)
+	m.expect("Progressing 3: third third first")
+	m.crash()
+	m.expect("Progressing 3: third third first")
+
+	m.annotations[api.AnnotationRolloutRequest] = "promote 3 1 late"
+	m.edit("third")
+	m.expect("Progressing 3: third third first")
+	m.request(source.RollBack)
+	m.expect("RolledBack 3: first first first")
+	m.annotations[api.AnnotationRolloutRequest] = "promote-all 3 3 late"
+	m.edit("third")
+	m.expect("RolledBack 3: first first first")
+	m.request(source.PromoteAll)
+	m.expect("Complete 0: third third third")
+	m.request(source.RollBack)
+	m.expect("RolledBack 0: first first first")
+}
+
+func TestWithoutItsStableVersionARolloutHalts(t *testing.T) {
+	m := threeWaves(t)
+	m.edit("second")
+	m.settle()
+	delete(m.stored, 1)
+	m.decide(false)
+	m.join("d", "prod")
+	m.expect("Halted 1: second first first nothing")
+	m.request(source.Promote)
+	m.elapse(time.Minute)
+	m.expect("Progressing 3: second second first nothing")
+}
+
+// storedState is on hubs. Every later release must understand it.
+const storedState = `{"series":"s","version":2,"stable":1,"phase":"Progressing","wave":1,"attempt":1,"floor":1,"request":"promote 1 0 x","history":[` +
+	`{"version":2,"created":"2001-09-09T01:46:40Z","changedKeys":["~token"],"outcome":"Progressing"}]}`
+
+func TestAStoredStateIsUnderstood(t *testing.T) {
+	m := threeWaves(t)
+	m.edit("second")
+	m.settle()
+	m.state = storedState
+	NewWithT(t).Expect(encode(m.load())).To(Equal(storedState))
+	m.elapse(time.Minute)
+	m.expect("Progressing 3: second second first")
+}

@@ -1,0 +1,183 @@
+package rollout
+
+import (
+	"cmp"
+	"context"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/plan"
+	"github.com/secret-courier/secret-courier/pkg/internal/source"
+	"github.com/secret-courier/secret-courier/remote"
+	"github.com/secret-courier/secret-courier/remote/conn"
+)
+
+const (
+	// shownFailure is the failure in a row that shows in the status. Earlier ones are mostly conflicts that a retry resolves.
+	shownFailure = 3
+	longestRetry = 5 * time.Second
+)
+
+// memory is what a Runner keeps of one source between two steps. Losing it is safe: delays begin again.
+type memory struct {
+	clock Clock
+	// last is what was last published of a stored state. It tells a lost store from a new rollout.
+	last *plan.Rollout
+	// previewed is the stored state from which a dry run has made it.
+	previewed *State
+	// goneSince is set while the source, or an optional input of its newest version, is missing.
+	goneSince time.Time
+	failures  int
+}
+
+// step is one reconcile of one source.
+type step struct {
+	*Runner
+	*memory
+	name  plan.Key
+	world *plan.World
+	now   time.Time
+}
+
+// run returns when to run again, or zero.
+func (s *step) run(ctx context.Context) time.Time {
+	requeueAt, err := s.reconcile(ctx)
+	if err == nil {
+		s.failures = 0
+		return requeueAt
+	}
+	s.failures++
+	if problem := s.Store.explain(err); ctx.Err() == nil && (s.failures >= shownFailure || apierrors.IsForbidden(err)) && s.publishStored(problem) {
+		logr.FromContextOrDiscard(ctx).Info("Cannot store a rollout; retrying", "source", s.name.String(), "why", problem.Message)
+	}
+	return time.Now().Add(min(conn.Backoff(s.failures), longestRetry))
+}
+
+func (s *step) reconcile(ctx context.Context) (time.Time, error) {
+	route, stored := s.world.Routes[s.name], s.Store.of(s.name)
+	switch {
+	case route == nil || (route.Source.Err == nil && route.Waves == nil):
+		return s.forget(ctx, stored, route == nil)
+	case route.Staged == nil:
+		// It is paused or invalid, or has no cluster, or lacks an input. The rollout stands still.
+		s.clock, s.goneSince = Clock{}, time.Time{}
+		s.publishStored(nil)
+		return time.Time{}, nil
+	case s.DryRun:
+		s.preview(route, stored)
+		return time.Time{}, nil
+	}
+	if until, err := s.awaitInputs(ctx, route, stored); !until.IsZero() || err != nil {
+		return until, err
+	}
+	return s.decide(ctx, route, stored)
+}
+
+// preview makes a new one only if there is a cause, since each has its own times and series.
+func (s *step) preview(route *plan.Route, stored versions) {
+	if s.last == nil || !s.last.Newest.Equal(route.Staged) || !reflect.DeepEqual(s.previewed, stored.state()) {
+		s.last, s.previewed = preview(route, stored, s.now), stored.state()
+	}
+	s.publish(s.name, s.last)
+}
+
+// forget removes the versions. A tool that replaces the source must not reset its rollout, so a source that has gone is waited for.
+func (s *step) forget(ctx context.Context, stored versions, gone bool) (time.Time, error) {
+	if gone && len(stored) > 0 {
+		s.goneSince = cmp.Or(s.goneSince, s.now)
+		if due := s.goneSince.Add(s.world.Policy.PruneDelay); due.After(s.now) {
+			return due, nil
+		}
+	}
+	if s.DryRun || s.world.Lost[s.name] {
+		stored = nil
+	}
+	if err := s.Store.tidy(ctx, stored, func(int) bool { return false }); err != nil {
+		return time.Time{}, err
+	}
+	s.publish(s.name, nil)
+	return time.Time{}, nil
+}
+
+// awaitInputs returns a time if a new version would be made from an input that is being fetched again, or has only just gone.
+func (s *step) awaitInputs(ctx context.Context, route *plan.Route, stored versions) (time.Time, error) {
+	var newest source.Staged
+	if v := stored.newest(); v != nil {
+		newest = *v.content
+	}
+	if route.Staged.Equal(&newest) {
+		s.goneSince = time.Time{}
+		return time.Time{}, nil
+	}
+	keyOf := func(input source.StagedInput) plan.Key {
+		return plan.Key{Namespace: s.name.Namespace, Name: input.Name}
+	}
+	if slices.ContainsFunc(route.Staged.Inputs, func(input source.StagedInput) bool { return s.world.Outdated[keyOf(input)] }) {
+		return s.now.Add(batchDelay), nil
+	}
+	for _, input := range newest.Inputs {
+		if !slices.Contains(route.Absent, input.Name) {
+			continue
+		}
+		s.clock, s.goneSince = Clock{}, cmp.Or(s.goneSince, s.now)
+		if due := s.goneSince.Add(s.world.Policy.PruneDelay); due.After(s.now) {
+			return due, nil
+		}
+		if err := s.ConfirmGone(ctx, keyOf(input)); err != nil {
+			return time.Time{}, err
+		}
+	}
+	return time.Time{}, nil
+}
+
+func (s *step) decide(ctx context.Context, route *plan.Route, stored versions) (time.Time, error) {
+	input := newInput(route, stored, s.now)
+	health, holdsUnknown := s.observe(s.name, route.Clusters)
+	input.Health = func(id remote.ID) plan.Health { return health[id] }
+	input.HoldsUnknown, input.Clock = holdsUnknown, s.clock
+	if s.last != nil {
+		// Nothing is lost if every cluster was to hold the present content anyway.
+		input.Lost = s.last.Status.Phase != api.RolloutComplete || !s.last.Newest.Equal(route.Staged)
+	}
+	decision := Decide(input)
+	s.clock = decision.Clock
+	if decision.Next != nil {
+		if err := s.Store.save(ctx, s.name, stored, route.Staged, decision.Next); err != nil {
+			return time.Time{}, err
+		}
+		decision.RequeueAt = s.now
+	}
+	for _, event := range decision.Events {
+		s.Announce(route.Source, event)
+	}
+	s.publishStored(nil)
+	if decision.Next != nil {
+		return decision.RequeueAt, nil
+	}
+	s.Observed(s.name, s.Rollouts()[s.name], decision.Progress)
+	// A version that cannot be removed holds nothing up. It is tried again.
+	if s.Store.tidy(ctx, stored, input.State.needs) != nil {
+		return plan.Earliest(decision.RequeueAt, s.now.Add(longestRetry)), nil
+	}
+	return decision.RequeueAt, nil
+}
+
+// publishStored reports whether anything has changed.
+func (s *step) publishStored(problem *plan.Problem) bool {
+	stored := s.Store.of(s.name)
+	before, rollout := s.Rollouts()[s.name], forPlan(stored.state(), stored.contents(), problem)
+	if before != nil && before.Trial == rollout.Trial && before.Others == rollout.Others && reflect.DeepEqual(before.Problem, rollout.Problem) &&
+		reflect.DeepEqual(before.Status, rollout.Status) && (before.Stable == nil) == (rollout.Stable == nil) {
+		return false
+	}
+	if stored.state() != nil {
+		s.last = rollout
+	}
+	s.publish(s.name, rollout)
+	return true
+}

@@ -1,0 +1,216 @@
+package rollout
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/plan"
+	"github.com/secret-courier/secret-courier/pkg/internal/source"
+	"github.com/secret-courier/secret-courier/remote/conn"
+)
+
+// The keys of a stored version. Every later release must understand them.
+const (
+	labelNumber      = api.VersionPrefix + "number"
+	annotationSource = api.VersionPrefix + "source"
+	annotationLayout = api.VersionPrefix + "layout"
+	// annotationState is on the newest version alone. So one write stores a version with its state,
+	// and an older state cannot come back into force if the newest version is lost.
+	annotationState = api.VersionPrefix + "state"
+)
+
+// version is one stored Secret.
+type version struct {
+	name            types.NamespacedName
+	uid             types.UID
+	resourceVersion string
+
+	source  plan.Key
+	number  int
+	content *source.Staged
+	// state is nil if it has none, or that is damaged.
+	state *State
+}
+
+func parseVersion(secret *corev1.Secret) (*version, bool) {
+	v := &version{
+		name: types.NamespacedName{Namespace: secret.Namespace, Name: secret.Name}, uid: secret.UID, resourceVersion: secret.ResourceVersion,
+		source: plan.ParseKey(secret.Annotations[annotationSource]),
+	}
+	v.number, _ = strconv.Atoi(secret.Labels[labelNumber]) // Its name then does not fit.
+	var layout source.Layout
+	if json.Unmarshal([]byte(secret.Annotations[annotationLayout]), &layout) == nil {
+		v.content = source.NewStaged(layout, secret.Data)
+	}
+	state := &State{}
+	if v.content != nil && json.Unmarshal([]byte(secret.Annotations[annotationState]), state) == nil && state.Version == v.number && len(state.History) > 0 {
+		v.state = state
+	}
+	return v, secret.Type == api.SecretTypeVersion && secret.Name == versionName(v.source, v.number) && secret.DeletionTimestamp == nil
+}
+
+func versionName(of plan.Key, number int) string {
+	sum := sha256.Sum256([]byte(of.String()))
+	return fmt.Sprintf("%s-%x-v%d", strings.TrimRight(of.Name[:min(len(of.Name), 40)], ".-"), sum[:8], number)
+}
+
+// versions are those of one source.
+type versions []*version
+
+// newest returns the one that has the state, or nil.
+func (all versions) newest() (newest *version) {
+	for _, v := range all {
+		if v.state != nil && (newest == nil || v.number > newest.number) {
+			newest = v
+		}
+	}
+	return newest
+}
+
+func (all versions) state() *State {
+	if newest := all.newest(); newest != nil {
+		return newest.state
+	}
+	return nil
+}
+
+func (all versions) contents() map[int]*source.Staged {
+	contents := map[int]*source.Staged{}
+	for _, v := range all {
+		contents[v.number] = v.content
+	}
+	return contents
+}
+
+// Store keeps the versions as Secrets in the controller's namespace. Each write is conditional, and shows in the next read.
+type Store struct {
+	secrets   typedcorev1.SecretInterface
+	namespace string
+	mirror    conn.Mirror[*corev1.Secret, *version]
+}
+
+// NewStore makes no request.
+func NewStore(hub *conn.Client, namespace string) *Store {
+	s := &Store{secrets: hub.Core.Secrets(namespace), namespace: namespace}
+	s.mirror.Reduce = parseVersion
+	return s
+}
+
+func (s *Store) feed() conn.Feed {
+	return conn.NewFeed(s.secrets, metav1.ListOptions{LabelSelector: labelNumber})
+}
+
+// of looks at the versions of every source. Those are few.
+func (s *Store) of(name plan.Key) (found versions) {
+	for _, v := range s.mirror.Items() {
+		if v.source == name {
+			found = append(found, v)
+		}
+	}
+	return found
+}
+
+func (s *Store) create(ctx context.Context, of plan.Key, content *source.Staged, state *State) error {
+	created, err := conn.Call(ctx, s.secrets.Create, &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{
+			Name:        versionName(of, state.Version),
+			Labels:      map[string]string{labelNumber: strconv.Itoa(state.Version)},
+			Annotations: map[string]string{annotationSource: of.String(), annotationLayout: encode(content.Layout), annotationState: encode(state)},
+		},
+		Type: api.SecretTypeVersion, Immutable: new(true), Data: content.Data,
+	}, metav1.CreateOptions{})
+	if err == nil {
+		s.mirror.Put(created)
+	}
+	return err
+}
+
+// setState removes it if that is nil.
+func (s *Store) setState(ctx context.Context, v *version, state *State) error {
+	metadata := plan.MetadataPatch{ResourceVersion: v.resourceVersion, Annotations: map[string]*string{annotationState: nil}}
+	if state != nil {
+		metadata.Annotations[annotationState] = new(encode(state))
+	}
+	patch := encode(map[string]plan.MetadataPatch{"metadata": metadata})
+	return conn.Do(ctx, func(ctx context.Context) error {
+		patched, err := s.secrets.Patch(ctx, v.name.Name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
+		if err == nil {
+			s.mirror.Put(patched)
+		}
+		return err
+	})
+}
+
+func (s *Store) remove(ctx context.Context, v *version) error {
+	err := conn.Do(ctx, func(ctx context.Context) error {
+		return s.secrets.Delete(ctx, v.name.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &v.uid, ResourceVersion: &v.resourceVersion}})
+	})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return err
+	}
+	s.mirror.Forget(v.name, func(known *version) bool { return known.uid == v.uid })
+	return nil
+}
+
+// tidy removes the versions that are not to be kept, and the state from all but the newest.
+func (s *Store) tidy(ctx context.Context, all versions, keep func(number int) bool) error {
+	newest := all.newest()
+	for _, v := range all {
+		var err error
+		if !keep(v.number) {
+			err = s.remove(ctx, v)
+		} else if v != newest && v.state != nil {
+			err = s.setState(ctx, v, nil)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// save stores a new state. It makes room first, so that a source never has more than three versions.
+func (s *Store) save(ctx context.Context, of plan.Key, all versions, content *source.Staged, next *State) error {
+	newest := all.newest()
+	if newest != nil && newest.number == next.Version {
+		return s.setState(ctx, newest, next)
+	}
+	err := s.tidy(ctx, all, func(number int) bool {
+		return newest != nil && (number == newest.number || number == newest.state.Stable)
+	})
+	if err != nil {
+		return err
+	}
+	return s.create(ctx, of, content, next)
+}
+
+// explain passes on none of the server's words, which may quote the data.
+func (s *Store) explain(err error) *plan.Problem {
+	refusal, answered := errors.AsType[*apierrors.StatusError](err)
+	switch {
+	case apierrors.IsForbidden(err):
+		return plan.NewProblem(api.ReasonForbidden, "a rollout stores its versions as Secrets in namespace %s, and the hub forbids that, so nothing moves on; "+
+			"let the controller create, patch and delete Secrets there, as config/default does, and check that namespace's quota", s.namespace)
+	case answered:
+		return plan.NewProblem(api.ReasonPending, "the rollout cannot be stored in namespace %s, since the hub answers %d; "+
+			"check its admission rules, and that the source and its shared inputs have under 1 MiB together", s.namespace, refusal.Status().Code)
+	}
+	return plan.NewProblem(api.ReasonPending, "the rollout cannot be stored, since the hub does not answer")
+}
+
+func encode[Value any](value Value) string {
+	text, _ := json.Marshal(value) // Strings, numbers and times always encode.
+	return string(text)
+}

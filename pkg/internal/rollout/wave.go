@@ -1,0 +1,136 @@
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/plan"
+	"github.com/secret-courier/secret-courier/remote"
+)
+
+// Clock times one wave. It is not stored: time in which nobody watched counts neither toward a soak nor toward a timeout.
+type Clock struct {
+	trial string
+	wave  int
+	// last is the time of the last decision. healthySince is zero if the wave was not healthy then.
+	last, healthySince time.Time
+	// unhealthy adds up, so that a workload which keeps crashing runs out of time too.
+	unhealthy time.Duration
+	// announced is set once the wait for a promotion has had its event.
+	announced bool
+}
+
+// Progress is what is observed of a rollout that is under way.
+type Progress struct {
+	// Waves lacks Selects.
+	Waves   []api.WaveStatus
+	Skipped []api.SkippedCluster
+	Message string
+	// SoakEnds is zero unless the wave soaks.
+	SoakEnds time.Time
+	Awaiting bool
+}
+
+// survey is the state of the waves that have begun. One that has passed has to stay healthy too.
+type survey struct {
+	// failed and waiting each describe the first such cluster, or are empty.
+	failed, waiting string
+}
+
+// watchWave reports whether the state has changed.
+func (m *machine) watchWave() bool {
+	state := &m.state
+	// The waves may have been edited.
+	wave := min(state.Wave, len(m.Waves))
+	found := m.survey(wave)
+	clock := m.tick(found.waiting == "")
+	isLast := !slices.ContainsFunc(m.Waves[wave:], func(clusters []remote.ID) bool { return len(clusters) > 0 })
+
+	switch soakEnds := clock.healthySince.Add(m.Spec.Soak); {
+	case found.failed != "":
+		m.fail(found.failed)
+		return true
+	case found.waiting != "" && clock.unhealthy >= m.Spec.Timeout:
+		m.fail(fmt.Sprintf("wave %d was not healthy within %s; %s", wave, m.Spec.Timeout, found.waiting))
+		return true
+	case found.waiting != "":
+		m.Progress.Message, m.RequeueAt = found.waiting, m.Now.Add(m.Spec.Timeout-clock.unhealthy)
+	case isLast || state.Promoted || (!soakEnds.After(m.Now) && !m.Spec.Manual):
+		m.advance()
+		return true
+	case soakEnds.After(m.Now):
+		m.Progress.Message, m.Progress.SoakEnds, m.RequeueAt = fmt.Sprintf("wave %d is healthy, and has to stay so for %s", wave, m.Spec.Soak), soakEnds, soakEnds
+	default:
+		m.Progress.Message, m.Progress.Awaiting = fmt.Sprintf("wave %d is healthy; to begin the next, run secret-courier promote", wave), true
+		if !clock.announced {
+			clock.announced = true
+			m.note(eventAwaiting, "version %d: %s", state.Version, m.Progress.Message)
+		}
+	}
+	return false
+}
+
+func (m *machine) tick(healthy bool) *Clock {
+	pin, clock := m.state.trial(), m.Input.Clock
+	if clock.trial != pin.Trial() || clock.wave != m.state.Wave {
+		clock = Clock{trial: pin.Trial(), wave: m.state.Wave, last: m.Now}
+	}
+	if clock.healthySince.IsZero() {
+		clock.unhealthy += m.Now.Sub(clock.last)
+	}
+	clock.last = m.Now
+	if healthy {
+		clock.healthySince = cmp.Or(clock.healthySince, m.Now)
+	} else {
+		clock.healthySince = time.Time{}
+	}
+	m.Decision.Clock = clock
+	return &m.Decision.Clock
+}
+
+var unreported = plan.NewProblem(api.ReasonPending, "it has not reported on this version")
+
+func (m *machine) survey(begun int) (found survey) {
+	pin := m.state.trial()
+	trial, progress := pin.Trial(), &m.Progress
+	progress.Waves = make([]api.WaveStatus, len(m.Waves))
+	var firstSkipped string
+	for i, clusters := range m.Waves[:begun] {
+		counts := &progress.Waves[i]
+		firstSkipped = ""
+		for _, id := range clusters {
+			health := m.Health(id)
+			// A cluster that cannot be used is skipped whatever the version.
+			if health.Trial != trial && (health.Trial != "" || health.Verdict != plan.Skipped) {
+				health = plan.Health{Why: unreported}
+			}
+			switch {
+			case health.Verdict == plan.Healthy:
+				counts.Healthy++
+			case health.Verdict == plan.Skipped:
+				counts.Skipped++
+				if firstSkipped == "" {
+					firstSkipped = describe(id, health)
+				}
+				if len(progress.Skipped) < api.MaxListed {
+					progress.Skipped = append(progress.Skipped, api.SkippedCluster{Cluster: id.String(), Wave: i + 1, Reason: health.Why.Reason, Message: health.Why.Message})
+				}
+			case health.Verdict == plan.Failed && found.failed == "":
+				found.failed = describe(id, health)
+			case found.waiting == "":
+				found.waiting = describe(id, health)
+			}
+		}
+	}
+	if found.waiting == "" && firstSkipped != "" && progress.Waves[begun-1].Healthy == 0 {
+		found.waiting = "every cluster of the wave is skipped, such as " + firstSkipped
+	}
+	return found
+}
+
+func describe(id remote.ID, health plan.Health) string {
+	return id.String() + ": " + health.Why.Message
+}

@@ -1,0 +1,144 @@
+package source
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+const maxWaves = 20
+
+// Rollout says how a change of data is staged. Without Waves, it is not.
+type Rollout struct {
+	// Waves ends in the one that takes the rest.
+	Waves   []Wave
+	Soak    time.Duration
+	Timeout time.Duration
+	// Check names a CronJob, or is empty.
+	Check  string
+	Manual bool
+	Halts  bool
+	// Request is the last that a command has made.
+	Request Request
+}
+
+var defaultRollout = Rollout{Soak: time.Minute, Timeout: 10 * time.Minute}
+
+// Wave takes, from the clusters that no earlier one has, those that Selector matches, up to its size.
+type Wave struct {
+	Text     string
+	Selector labels.Selector
+	// At most one of these is set.
+	Count, Percent int
+}
+
+// Size is how many a wave takes at most, of a source that has this many clusters. A percentage rounds up.
+func (w Wave) Size(clusters int) int {
+	switch {
+	case w.Count > 0:
+		return w.Count
+	case w.Percent > 0:
+		return (clusters*w.Percent + 99) / 100
+	}
+	return clusters
+}
+
+// waveSize also matches wrong numbers, which would otherwise pass for the key of a label.
+var waveSize = regexp.MustCompile(`^([-+0-9.,]+)\s*(%?)$`)
+
+func parseWaves(text string) (waves []Wave, _ error) {
+	for entry := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ';' || r == '\n' || r == '\r' }) {
+		if trim(entry) == "" {
+			continue
+		}
+		if len(waves) == maxWaves {
+			return nil, fmt.Errorf("has over %d waves; merge some", maxWaves)
+		}
+		wave, err := parseWave(trim(entry))
+		if err != nil {
+			return nil, fmt.Errorf("wave %d: %w", len(waves)+1, err)
+		}
+		waves = append(waves, wave)
+	}
+	if len(waves) == 0 {
+		return nil, errEmpty
+	}
+	return append(waves, Wave{Text: "the rest", Selector: labels.Everything()}), nil
+}
+
+func parseWave(text string) (wave Wave, err error) {
+	size := waveSize.FindStringSubmatch(text)
+	if size == nil {
+		wave.Text = text
+		wave.Selector, err = ParseSelector(text)
+		if err != nil && strings.Contains(text, "%") {
+			err = fmt.Errorf(`%s is not one wave; put ";" between waves, as in "ring=dev; 10%%"`, Quote(text))
+		}
+		return wave, err
+	}
+	wave = Wave{Text: size[1] + size[2], Selector: labels.Everything()}
+	switch number, err := strconv.Atoi(size[1]); {
+	case err != nil || number < 1 || (size[2] != "" && number > 100):
+		return wave, fmt.Errorf(`%s is not a size; write a whole number from 1, or a percentage from 1%% to 100%%, with ";" between waves`, Quote(text))
+	case size[2] != "":
+		wave.Percent = number
+	default:
+		wave.Count = number
+	}
+	return wave, nil
+}
+
+func parseDuration(text string, least time.Duration) (time.Duration, error) {
+	duration, err := time.ParseDuration(strings.ToLower(strings.Join(strings.FieldsFunc(text, isBlank), "")))
+	if err != nil || duration < least {
+		return 0, fmt.Errorf("%s is not a duration of %s or more; write one such as 90s, 10m or 1h30m", Quote(text), least)
+	}
+	return duration, nil
+}
+
+func parseCheck(text string) (string, error) {
+	name := strings.ToLower(trim(text))
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return "", fmt.Errorf("%s is not the name of a CronJob; name one that is in the copy's namespace", Quote(text))
+	}
+	return name, nil
+}
+
+// Action is what a command asks of a rollout.
+type Action string
+
+// The actions.
+const (
+	Promote    Action = "promote"
+	PromoteAll Action = "promote-all"
+	RollBack   Action = "rollback"
+)
+
+// Request is a command's order, with how the rollout stood when that saw it. Its text is stored on sources: extend it, never change it.
+type Request struct {
+	Action Action
+	// Version is 0 if the command could not read the status. Wave is 0 unless the rollout was under way.
+	Version, Wave int
+	// Nonce tells it from an earlier one that asked for the same.
+	Nonce string
+}
+
+func (r Request) String() string {
+	if r.Action == "" {
+		return ""
+	}
+	return fmt.Sprint(r.Action, " ", r.Version, " ", r.Wave, " ", r.Nonce)
+}
+
+// parseRequest reads anything else as no request. A command has written it, so it must not make a source Invalid.
+func parseRequest(text string) (r Request) {
+	if _, err := fmt.Sscan(text, &r.Action, &r.Version, &r.Wave, &r.Nonce); err != nil || len(text) > maxQuoted {
+		return Request{}
+	}
+	return r
+}
