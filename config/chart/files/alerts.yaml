@@ -48,6 +48,13 @@ spec:
           annotations:
             summary: Some sources are {{ $labels.reason }}, which waiting does not mend.
             description: See secret-courier status -A.
+        - alert: SecretCourierRolloutFailed
+          expr: max by (source, phase) (secret_courier_rollout_phase{phase=~"Halted|RolledBack"}) == 1
+          labels:
+            severity: warning
+          annotations:
+            summary: The newest version of {{ $labels.source }} is {{ $labels.phase }}.
+            description: Keep the old credential valid. See secret-courier status {{ $labels.source }} for the cluster and the cause.
         - alert: SecretCourierDeliveryStuck
           expr: max(secret_courier_oldest_undelivered_change_seconds) > 3600
           labels:

@@ -7,6 +7,7 @@ tests:
       - {series: 'secret_courier_cluster_reachable{cluster="a/b"}', values: 1+0x60}
       - {series: 'secret_courier_sources{reason="Invalid"}', values: 0+0x60}
       - {series: 'secret_courier_sources{reason="Delivered"}', values: 3+0x60}
+      - {series: 'secret_courier_rollout_phase{source="a/b",phase="AwaitingPromotion"}', values: 1+0x60}
       - {series: secret_courier_oldest_undelivered_change_seconds, values: 0+0x60}
       - {series: 'secret_courier_leftover_copies{cluster="a/b",fate="kept",cause="OnDeleteKeep"}', values: 2+0x60}
       - {series: 'secret_courier_certificate_expiry_timestamp_seconds{kind="source",namespace="a",name="b",key="tls.crt"}', values: 1300000+0x60}
@@ -18,6 +19,8 @@ tests:
       - {series: secret_courier_hub_reachable, values: 0+0x60}
       - {series: 'secret_courier_cluster_reachable{cluster="a/b"}', values: 0+0x60}
       - {series: 'secret_courier_sources{reason="Invalid"}', values: 1+0x60}
+      - {series: 'secret_courier_rollout_phase{source="a/b",phase="Halted"}', values: 1+0x60}
+      - {series: 'secret_courier_rollout_phase{source="a/c",phase="RolledBack"}', values: 1+0x60}
       - {series: secret_courier_oldest_undelivered_change_seconds, values: 3000+60x60}
       - {series: 'secret_courier_leftover_copies{cluster="a/b",fate="held",cause="Breaker"}', values: 12+0x60}
       - {series: 'secret_courier_leftover_copies{cluster="a/b",fate="held",cause="NoTargets"}', values: 1+0x60}
@@ -32,6 +35,7 @@ tests:
           - {labels: '{alertname="SecretCourierCopiesHeld"}', value: 1}
           - {labels: '{alertname="SecretCourierRemovalStuck"}', value: 1}
           - {labels: '{alertname="SecretCourierSourceNeedsAttention"}', value: 1}
+          - {labels: '{alertname="SecretCourierRolloutFailed"}', value: 2}
           - {labels: '{alertname="SecretCourierDeliveryStuck"}', value: 1}
           - {labels: '{alertname="SecretCourierCertificateExpiring"}', value: 1}
           - {labels: '{alertname="SecretCourierClusterUnreachable"}', value: 1}
