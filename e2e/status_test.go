@@ -106,7 +106,7 @@ var _ = Describe("Status", func() {
 	})
 
 	It("exports every metric that the alerts, the dashboard and the docs name", func() {
-		source("git", keys{"clusters": "east,north"})
+		source("git", keys{"clusters": "east,north", "rollout": "1"})
 		kept := source("kept", nephio("east"))
 		_, metrics := startScraped()
 		delivered("kept")

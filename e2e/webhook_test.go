@@ -152,7 +152,11 @@ var _ = Describe("A canary value", func() {
 			sourceOf(name, test.options, keys{"own": test.own})
 		}
 
+		staged := sourceOf("staged", keys{"clusters": "east", "rollout": "1"}, keys{"token": canary})
 		controller, metrics := startScraped()
+		delivered("staged")
+		setKey(staged, "banned", canary)
+		expected["staged"] = api.ReasonRolledBack
 		for name, reason := range expected {
 			Eventually(state(name)).Should(say(reason), name)
 			Eventually(events(name)).ShouldNot(BeEmpty())
@@ -163,8 +167,12 @@ var _ = Describe("A canary value", func() {
 			must(hub.Kubectl(ctx, nil, "get", "events,secretdeliveries,clusterdeliveries,configmaps", "-A", "-o", "yaml"))}
 		for _, args := range []string{"status -A -o yaml", "status rejected -n " + home, "plan -A", "prune", "wait rejected --timeout=0 -n " + home,
 			"wait echo --timeout=0 --target echo/default -n " + home, "wait no-key --timeout=0 --target east/default -n " + home,
-			"clusters -A -o json", "status --cluster east -o json", "status composed --all-targets -n " + home, "plan -A -o json", "drain east"} {
+			"clusters -A -o json", "status --cluster east -o json", "status composed --all-targets -n " + home, "plan -A -o json", "drain east",
+			"history staged -n " + home, "promote staged -n " + home} {
 			seen = append(seen, fmt.Sprint(courier(strings.Fields(args)...)))
+		}
+		for _, version := range must(storedVersions()) {
+			seen = append(seen, fmt.Sprint(version.ObjectMeta))
 		}
 		for _, manifest := range []string{"data: {token: " + canary + "!}", "stringData: {token: [" + canary + "]}", "stringData: *" + canary, "\t" + canary} {
 			r := execute(binary, "apiVersion: v1\nkind: Secret\nmetadata: {name: x}\n"+manifest, "plan", "-f", "-", "--kubeconfig", hub.KubeconfigFile)

@@ -24,11 +24,11 @@ func (o *overlay) addNamespace(ctx context.Context, m *manifest) error {
 			return nil
 		}
 		live, err := conn.Call(ctx, o.hub.client.Core.Namespaces().Get, m.secret.Name, metav1.GetOptions{})
-		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
-			return err
+		if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+			return nil
 		}
 		if err != nil || !appliedBefore(live).annotations.Has(api.AnnotationAllowRead) {
-			return nil
+			return err
 		}
 	}
 	o.consents[m.secret.Name] = m.forecast(nil, false)

@@ -52,7 +52,7 @@ func (r *Rollout) PodTemplate() *corev1.PodTemplateSpec {
 // DeepCopyObject implements runtime.Object.
 func (r *Rollout) DeepCopyObject() runtime.Object {
 	c := *r
-	c.ObjectMeta = *r.ObjectMeta.DeepCopy()
+	r.DeepCopyInto(&c.ObjectMeta)
 	c.Spec.Selector, c.Spec.Template = r.Spec.Selector.DeepCopy(), slices.Clone(r.Spec.Template)
 	c.Spec.RestartAt, c.Status.RestartedAt = r.Spec.RestartAt.DeepCopy(), r.Status.RestartedAt.DeepCopy()
 	if r.Spec.Replicas != nil {
@@ -71,7 +71,8 @@ type RolloutList struct {
 
 // DeepCopyObject implements runtime.Object.
 func (l *RolloutList) DeepCopyObject() runtime.Object {
-	c := &RolloutList{TypeMeta: l.TypeMeta, ListMeta: *l.ListMeta.DeepCopy()}
+	c := &RolloutList{TypeMeta: l.TypeMeta}
+	l.DeepCopyInto(&c.ListMeta)
 	for i := range l.Items {
 		c.Items = append(c.Items, *l.Items[i].DeepCopyObject().(*Rollout))
 	}

@@ -42,7 +42,7 @@ func (d RestartDue) after(revision string) RestartDue {
 	if d == "" {
 		return dataChanged
 	}
-	earlier := append(strings.Split(string(d), ",")[1:], revision)
+	earlier := strings.Split(string(d)+","+revision, ",")[1:]
 	return dataChanged + RestartDue(","+strings.Join(earlier[max(0, len(earlier)-maxDueRevisions):], ","))
 }
 

@@ -161,8 +161,9 @@ func (s *step) decide(ctx context.Context, route *plan.Route, stored versions) (
 	}
 	s.Observed(s.name, s.Rollouts()[s.name], decision.Progress)
 	// A version that cannot be removed holds nothing up. It is tried again.
-	if s.Store.tidy(ctx, stored, input.State.needs) != nil {
-		return plan.Earliest(decision.RequeueAt, s.now.Add(longestRetry)), nil
+	if err := s.Store.tidy(ctx, stored, input.State.needs); err != nil && ctx.Err() == nil {
+		logr.FromContextOrDiscard(ctx).Info("Cannot remove a version that is no longer needed", "source", s.name.String(), "why", s.Store.explain(err).Message)
+		decision.RequeueAt = plan.Earliest(decision.RequeueAt, s.now.Add(time.Minute))
 	}
 	return decision.RequeueAt, nil
 }

@@ -71,13 +71,14 @@ func (s *Source) Bind(cluster *remote.Cluster, inputs map[types.NamespacedName]I
 			continue
 		}
 		name := s.inputName(ref, c.values)
-		if s.Pin != nil && len(ref.Name.Variables) == 0 {
+		switch {
+		case s.Pin != nil && len(ref.Name.Variables) == 0:
 			if input := s.stored[name.Name]; input != nil {
 				c.data = append(c.data, input)
 			}
-		} else if len(validation.IsDNS1123Subdomain(name.Name)) == 0 {
+		case len(validation.IsDNS1123Subdomain(name.Name)) == 0:
 			c.add(name, inputs[name], ref.Optional)
-		} else if !ref.Optional {
+		case !ref.Optional:
 			c.note(unavailable(api.ReasonInputNotFound, "on this cluster an input is named %s, which no Secret can be; change the cluster's label, or %s",
 				Quote(name.Name), api.AnnotationFrom))
 		}
