@@ -209,7 +209,8 @@ var _ = Describe("restart", func() {
 				Selector: selecting(app), Template: templateReading(app, app), UpdateStrategy: appsv1.StatefulSetUpdateStrategy{Type: strategy},
 			}})
 		}
-		statefulSet("stateful", appsv1.RollingUpdateStatefulSetStrategyType)
+		// With the type spelt out and no rollingUpdate, Kubernetes may first make the Pod again from the old template.
+		statefulSet("stateful", "")
 		statefulSet("manual", appsv1.OnDeleteStatefulSetStrategyType)
 		daemon := templateReading("daemon", "daemon")
 		// With no kubelet, the node is tainted as not ready.

@@ -47,9 +47,9 @@ var _ = Describe("The controller", func() {
 		}
 	})
 
-	It("cannot write the hub's Secrets under the default install", func() {
+	It("can write no Secret outside its own namespace under the default install", func() {
 		for _, verb := range []string{"create", "update", "patch", "delete"} {
-			Expect(can(hub, rig.ControllerAccount, verb, "secrets", "-n", rig.ControllerNamespace)()).To(BeFalse())
+			Expect(can(hub, rig.ControllerAccount, verb, "secrets", "-n", home)()).To(BeFalse())
 		}
 	})
 
