@@ -8,8 +8,7 @@ operator_events() {
 
 make_namespace operators
 quietly kubectl apply -f ../../config/default-pull-secret/v1beta1.yaml
-quietly kubectl -n "$system" create secret docker-registry operators-pull \
-	--docker-server "$REGISTRY" --docker-username "${REGISTRY_LOGIN%:*}" --docker-password "${REGISTRY_LOGIN#*:}"
+put_login operators-pull "$REGISTRY_LOGIN"
 # Evictions are allowed, so that their absence says something.
 quietly kubectl -n "$system" annotate secret operators-pull secret-courier.io/clusters=in-cluster \
 	secret-courier.io/namespaces=operators secret-courier.io/default-pull-secret=true secret-courier.io/replace-stuck-pods=true

@@ -7,8 +7,7 @@ eventually "the registry refuses its Pod" \
 	prints '*401 Unauthorized*' kubectl -n shop get events --field-selector reason=Failed
 stuck=$(pods shop app=app .metadata.name)
 
-quietly kubectl -n "$system" create secret docker-registry registry \
-	--docker-server "$REGISTRY" --docker-username "${REGISTRY_LOGIN%:*}" --docker-password "${REGISTRY_LOGIN#*:}"
+put_login registry "$REGISTRY_LOGIN"
 quietly kubectl -n "$system" annotate secret registry secret-courier.io/clusters=in-cluster \
 	secret-courier.io/namespaces=shop 'secret-courier.io/service-accounts=*' secret-courier.io/replace-stuck-pods=true
 eventually "it is Ready once the pull secret is delivered and attached" \

@@ -13,4 +13,6 @@ source ./deliver.sh
 source ./pull.sh
 source ./default-pull.sh
 source ./mount.sh
+source ./rollout-check.sh
+source ./rollout-crash.sh
 source ./uninstall.sh

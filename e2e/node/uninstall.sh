@@ -9,9 +9,7 @@ hub_copies() {
 		kubectl -n functions get deployment/hello -o 'jsonpath={.metadata.generation}'
 }
 
-edge_copy() {
-	edge -n config-management-system get secret git-token --ignore-not-found -o 'jsonpath={.metadata.resourceVersion}'
-}
+edge_copy() { edge_version config-management-system git-token; }
 
 # logs_lack REGEX
 logs_lack() {
@@ -22,7 +20,7 @@ logs_lack() {
 controller_is_gone() { prints '' pods "$system" "$ours" .metadata.name; }
 
 check "the shipped rights were enough" logs_lack 'is forbidden|may not'
-check "no value was logged" logs_lack "hush-|${REGISTRY_LOGIN#*:}"
+check "no value was logged" logs_lack "hush-|${REGISTRY_LOGIN#*:}|${REGISTRY_NEXT_LOGIN#*:}"
 
 on_hub=$(hub_copies)
 on_edge=$(edge_copy)

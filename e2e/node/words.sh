@@ -27,6 +27,16 @@ prints() {
 	return 1
 }
 
+# fails PATTERN COMMAND... succeeds if the command exits 1, and what it prints matches the glob.
+fails() {
+	local output status=0
+	output=$("${@:2}" 2>&1) || status=$?
+	# shellcheck disable=SC2053
+	[[ $status == 1 && $output == $1 ]] && return
+	echo "want exit 1 and '$1', got exit $status and '$output'"
+	return 1
+}
+
 # courier ARGUMENT... runs the command line in the controller's own image.
 courier() { kubectl -n "$system" exec deployment/secret-courier -- secret-courier "$@"; }
 
@@ -46,6 +56,21 @@ put_source() {
 	kubectl -n "$system" create secret generic "$1" --from-literal "token=$2" --dry-run=client -o yaml |
 		quietly kubectl apply -f -
 }
+
+# put_login NAME USER:PASSWORD is put_source for a credential of the registry.
+put_login() {
+	kubectl -n "$system" create secret docker-registry "$1" --dry-run=client -o yaml \
+		--docker-server "$REGISTRY" --docker-username "${2%:*}" --docker-password "${2#*:}" |
+		quietly kubectl apply -f -
+}
+
+# revision NAMESPACE DEPLOYMENT goes up by one with each roll.
+revision() {
+	kubectl -n "$1" get deployment "$2" -o 'jsonpath={.metadata.annotations.deployment\.kubernetes\.io/revision}'
+}
+
+# edge_version NAMESPACE SECRET changes with any write to that copy.
+edge_version() { edge -n "$1" get secret "$2" --ignore-not-found -o 'jsonpath={.metadata.resourceVersion}'; }
 
 describe_failure() {
 	set +e

@@ -60,8 +60,8 @@ start_runtime() {
 
 start_registry() {
 	# The registry accepts bcrypt alone, and Debian always has Perl.
-	perl -e 'my ($user, $password) = split /:/, shift; print "$user:", crypt($password, q($2b$04$) . "." x 22), "\n"' \
-		"$REGISTRY_LOGIN" >"$state/htpasswd"
+	perl -e 'for (@ARGV) { my ($user, $password) = split /:/; print "$user:", crypt($password, q($2b$04$) . "." x 22), "\n" }' \
+		"$REGISTRY_LOGIN" "$REGISTRY_NEXT_LOGIN" >"$state/htpasswd"
 	daemon registry docker-registry serve "$here/registry.yaml"
 	eventually "the registry takes an image" \
 		ctr --namespace k8s.io images push --plain-http --user "$REGISTRY_LOGIN" "$REGISTRY/private/app:v1" localhost/busybox:local

@@ -13,6 +13,8 @@ state=/run/node
 
 # What the command may rely on.
 export LOGS=$1 NODE_IP=10.200.0.1 REGISTRY=127.0.0.1:5000 REGISTRY_LOGIN=puller:registry-password
+# A second valid login, to rotate to.
+export REGISTRY_NEXT_LOGIN=next-puller:next-registry-password
 export KUBECONFIG=$state/hub.conf EDGE_KUBECONFIG=$state/edge.conf
 # Keeps kubectl's and Helm's caches off the machine.
 export HOME=$state/home TMPDIR=/run
