@@ -23,14 +23,18 @@ spec:
               # Any image that has git and a shell.
               image: registry.example.com/tools/git:stable
               command:
-                - git
+                - sh
                 - -c
-                # The helper keeps the token out of the URL, and so out of the log.
-                - credential.helper=!f() { printf 'username=%s\npassword=%s\n' "$username" "$password"; }; f
-                - ls-remote
-                # It has to be private, or any token would pass.
-                - https://git.example.com/fleet/config.git
-                - HEAD
+                - |
+                  # git would drop a trailing newline, and pass a token that fails in other clients.
+                  if [ "$(printf %s "$username$password" | wc -l)" -gt 0 ]; then
+                    echo "The username or password has a newline in it." >&2
+                    exit 1
+                  fi
+                  # The helper keeps the token out of the URL, and so out of the log.
+                  helper='!f() { printf "username=%s\npassword=%s\n" "$username" "$password"; }; f'
+                  # The repository has to be private, or any token would pass.
+                  git -c "credential.helper=$helper" ls-remote https://git.example.com/fleet/config.git HEAD
               envFrom:
                 - secretRef:
                     name: git-token # the copy
