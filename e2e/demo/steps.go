@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os/exec"
 	"strings"
 	"time"
 
@@ -38,7 +39,9 @@ func (d *demo) play(ctx context.Context) error {
 		{"Apply config/samples/nephio-git-token.yaml, which names edge01 and edge02", d.deliver},
 		{"edge02's control plane comes up", d.lateCluster},
 		{"Add edge03 to the list, and then create the namespace there", d.lateNamespace},
-		{"Rotate the token", d.rotate},
+		{"From now on, rotate in waves: edge01 first, then the rest", d.planWaves},
+		{"Rotate the token to an empty one, by mistake", d.rotateBadly},
+		{"Rotate it to a good one", d.rotate},
 		{"Delete the copy on edge01", d.repair},
 	} {
 		fmt.Printf("\n%s\n", step.title)
@@ -118,23 +121,6 @@ func (d *demo) lateNamespace(ctx context.Context) error {
 	return d.arrives(ctx, d.edges[2], "replace-me", "has the namespace, and the token")
 }
 
-func (d *demo) rotate(ctx context.Context) error {
-	if _, err := d.hub.Kubectl(ctx, nil, "patch", "secret", name, "-p", `{"stringData":{"password":"rotated"}}`); err != nil {
-		return err
-	}
-	if err := d.show(ctx, "wait", name, "--timeout=1m"); err != nil {
-		return err
-	}
-	// No patience here: wait has said that it is done.
-	for _, edge := range d.edges {
-		if err := holds(ctx, edge, "rotated"); err != nil {
-			return err
-		}
-	}
-	fmt.Println("  ✓ all three have the new token")
-	return d.show(ctx, "status", name, "--all-targets")
-}
-
 func (d *demo) repair(ctx context.Context) error {
 	if _, err := d.edges[0].Kubectl(ctx, nil, "delete", "secret", "-n", remote, name, "--wait=false"); err != nil {
 		return err
@@ -158,11 +144,16 @@ func (*demo) arrives(ctx context.Context, edge *rig.Cluster, password, words str
 	return nil
 }
 
+func (d *demo) delivery(ctx context.Context) (*api.SecretDelivery, error) {
+	delivery := &api.SecretDelivery{}
+	return delivery, d.hub.Get(ctx, client.ObjectKey{Namespace: home, Name: name}, delivery)
+}
+
 // waits checks that the cluster is the one target that is not ready, and has no copy.
 func (d *demo) waits(ctx context.Context, edge *rig.Cluster, reason api.Reason) error {
 	err := rig.Until(ctx, patience, func() error {
-		var delivery api.SecretDelivery
-		if err := d.hub.Get(ctx, client.ObjectKey{Namespace: home, Name: name}, &delivery); err != nil {
+		delivery, err := d.delivery(ctx)
+		if err != nil {
 			return err
 		}
 		if waiting := delivery.Status.NotReady; len(waiting) != 1 || waiting[0].Reason != reason || waiting[0].Cluster != home+"/"+edge.Name {
@@ -180,11 +171,28 @@ func (d *demo) waits(ctx context.Context, edge *rig.Cluster, reason api.Reason) 
 	return nil
 }
 
+// show runs a command as at a terminal.
 func (d *demo) show(ctx context.Context, args ...string) error {
+	_, err := d.transcribe(ctx, args)
+	fmt.Println()
+	return err
+}
+
+// showFailure is show for a command that has to exit 1 and name the cause.
+func (d *demo) showFailure(ctx context.Context, cause string, args ...string) error {
+	out, err := d.transcribe(ctx, args)
+	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != 1 || !strings.Contains(out, cause) {
+		return errors.Join(fmt.Errorf("%s should exit 1 and say %s", args[0], cause), err)
+	}
+	fmt.Println("  ✓ it exits 1")
+	return nil
+}
+
+func (d *demo) transcribe(ctx context.Context, args []string) (string, error) {
 	fmt.Printf("\n  $ secret-courier %s\n", strings.Join(args, " "))
-	out, err := rig.Output(ctx, nil, d.binary, append(args, "--kubeconfig", d.hub.KubeconfigFile)...)
-	for line := range strings.Lines(out + "\n\n") {
+	out, err := exec.CommandContext(ctx, d.binary, append(args, "--kubeconfig", d.hub.KubeconfigFile)...).CombinedOutput()
+	for line := range strings.Lines(strings.TrimSpace(string(out))) {
 		fmt.Println(strings.TrimRight("  "+line, " \n"))
 	}
-	return err
+	return string(out), err
 }
