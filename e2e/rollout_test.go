@@ -102,7 +102,7 @@ var _ = Describe("A rollout", func() {
 		Expect(courier("rollback", "git", "-n", home)).To(failsWith("no earlier version"))
 		draft := fmt.Sprintf(`{"apiVersion":"v1","kind":"Secret","metadata":{"name":"git","annotations":%s},"stringData":{"token":"draft"}}`, must(json.Marshal(secret.Annotations)))
 		Expect(execute(binary, draft, "plan", "-f", "-", "-n", home, "--kubeconfig", hub.KubeconfigFile).Out).To(And(
-			haveRow("1", "1", home+"/east"), haveRow("2", "the rest", home+"/west"),
+			haveRow("1", "next 1", home+"/east"), haveRow("2", "the rest", home+"/west"),
 			haveRow("update", home+"/east", "~token"), haveRow("RolloutWaiting", home+"/west")))
 
 		Eventually(whoHolds("git", "--all-targets")).Should(HaveEach(HaveSuffix("Delivered current")))
@@ -111,8 +111,9 @@ var _ = Describe("A rollout", func() {
 		awaitsPromotion("git", 2)
 		Expect(tokens("git")()).To(Equal("v2 v1"))
 		Expect(whoHolds("git", "--all-targets")()).To(ConsistOf("git east ~ Delivered current", "git west ~ RolloutWaiting stale"))
-		Expect(succeeds("status", "git", "-n", home)).To(And(haveRow("1", "1", "1/1", "healthy, waits for promote"), haveRow("2", "the rest", "0/1", "waiting")))
+		Expect(succeeds("status", "git", "-n", home)).To(And(haveRow("1", "next 1", "1/1", "healthy, waits for promote"), haveRow("2", "the rest", "0/1", "waiting")))
 		Expect(hub.Kubectl(ctx, nil, "get", "secretdeliveries", "-n", home)).To(And(haveRow("NAME", "VERSION", "WAVE"), haveRow("git", "RolloutWaiting", "2", "1")))
+		Expect(succeeds("clusters", "-n", home)).To(And(haveRow("east", "Delivered"), haveRow("west", "RolloutWaiting", "0/1")))
 		Expect(records()).To(BeEmpty())
 
 		By("also for a repair and a new namespace, after a restart")
@@ -129,6 +130,7 @@ var _ = Describe("A rollout", func() {
 		succeeds("rollback", "git", "-n", home)
 		Expect(waitFor("git")).To(failsWith("RolledBack", "version 2", "rollback"))
 		Eventually(tokens("git")).Should(Equal("v1 v1"))
+		Eventually(func() (string, error) { return hub.Kubectl(ctx, nil, "get", "clusterdeliveries", "-n", home) }).Should(haveRow("west", "RolledBack"))
 		rotate(secret, "v3")
 		succeeds("promote", "git", "-n", home, "--all")
 		Expect(waitFor("git").Code).To(BeZero())
@@ -144,10 +146,16 @@ var _ = Describe("A rollout", func() {
 
 	It("runs one check on each cluster, and goes back if that fails", func() {
 		create(east, newCheck(keys{api.LabelCheck: "true"}))
+		// With this many namespaces, the CronJob is found by a list.
+		for i := range 21 {
+			newNamespace(east, fmt.Sprint(home, "-", i), nil)
+		}
+		create(east, plainSecret(home+"-0", "git", keys{"token": "in the way"}))
 		unlabelled := create(west, newCheck(nil))
-		secret := source("git", inWaves(keys{"rollout-check": "works"}))
+		secret := source("git", inWaves(keys{"rollout-check": "works", "namespaces": home + "*"}))
 		controller, metrics := startScraped()
-		delivered("git")
+		Eventually(state("git")).Should(say(api.ReasonConflict))
+		Eventually(tokens("git")).Should(Equal("v1 v1"))
 		Expect(jobsOn(east)()).To(BeEmpty())
 		writes := writesSince(west)
 		rotate(secret, "wrong")
@@ -169,7 +177,8 @@ var _ = Describe("A rollout", func() {
 		Expect(controller.Stop()).To(Succeed())
 		endCheck(east, 3, true)
 		start()
-		Eventually(state("git")).Should(say(api.ReasonPending, home+"/west", "no CronJob works with the label"))
+		Eventually(func() string { return succeeds("status", "git", "-n", home) }).Should(containAll(home+"/west: the check cannot run", "no CronJob works with the label"))
+		remove(east, plainSecret(home+"-0", "git", nil))
 		Expect(jobsOn(east)()).To(HaveLen(2))
 		edit(west, unlabelled, func(c *batchv1.CronJob) { c.Labels = keys{api.LabelCheck: "true"} })
 		endCheck(west, 3, true)
@@ -179,7 +188,7 @@ var _ = Describe("A rollout", func() {
 	})
 
 	It("waits for the workloads that it has restarted, and restarts them again when it goes back", func() {
-		web := create(east, newDeployment("web", reading("git", "")))
+		web := create(east, newDeployment("web", reading("git", "token")))
 		secret, rolls := source("git", inWaves(keys{"restart": "true", "rollout-timeout": "1h"})), templatesSeen()
 		start()
 		delivered("git")
@@ -190,7 +199,7 @@ var _ = Describe("A rollout", func() {
 			Expect(east.Status().Patch(ctx, live, patch)).To(Succeed())
 		}
 		rotate(secret, "v2")
-		Eventually(state("git")).Should(say(api.ReasonPending, "Deployment "+home+"/web", "not available"))
+		Eventually(state("git")).Should(say(api.ReasonPending, "Deployment "+home+"/web", "not all available"))
 		Expect(tokens("git")()).To(Equal("v2 v1"))
 		report(1)
 		Expect(waitFor("git").Code).To(BeZero())
@@ -198,7 +207,9 @@ var _ = Describe("A rollout", func() {
 		rotate(secret, "crashes")
 		Eventually(rolls).Should(HaveKeyWithValue("web", 2))
 		report(0)
-		Eventually(state("git")).Should(say(api.ReasonPending, "not available"))
+		Eventually(state("git")).Should(say(api.ReasonPending, "not all available"))
+		By("also for a later version that changes nothing more for them")
+		setKey(secret, "other", "added")
 		annotate(secret, keys{"rollout-timeout": "5s"})
 		Expect(waitFor("git")).To(failsWith("RolledBack", home+"/east", "Deployment "+home+"/web"))
 		Eventually(rolls).Should(HaveKeyWithValue("web", 3))
@@ -223,7 +234,7 @@ var _ = Describe("A rollout", func() {
 		})
 		rotate(secret, "v2")
 		Eventually(func() string { return succeeds("status", "git", "-n", home) }).Should(And(
-			haveRow("1", "2", "1/2, 1 skipped", "soaking,", `(59m\d+s|1h0m0s) left`), ContainSubstring("Wave 1 skips "+home+"/away, which is ClusterUnreachable")))
+			haveRow("1", "next 2", "1/2, 1 skipped", "soaking,", `(59m\d+s|1h0m0s) left`), ContainSubstring("Wave 1 skips "+home+"/away, which is ClusterUnreachable")))
 		succeeds("promote", "git", "-n", home)
 		Expect(waitFor("git")).To(failsWith("RolloutHalted", home+"/west", "refuses"))
 		gateway.Set(nil)
@@ -258,8 +269,9 @@ var _ = Describe("A rollout", func() {
 	It("stages shared inputs and not those of one cluster, and outlasts a source that is replaced", func() {
 		allowRead("*")
 		shared, own := source("shared", nil), create(hub, plainSecret(home, "for-west", keys{"own": "v1"}))
+		extra := create(hub, plainSecret(home, "extra", keys{"extra": "kept"}))
 		view := func() *corev1.Secret {
-			secret := newSecret(home, "view", inWaves(keys{"from": "shared, for-${cluster.name}?", "substitute": "name", "rollout-promotion": "manual"}))
+			secret := newSecret(home, "view", inWaves(keys{"from": "shared, extra?, for-${cluster.name}?", "substitute": "name", "rollout-promotion": "manual"}))
 			secret.Data = map[string][]byte{"name": []byte("${cluster.name}")}
 			return secret
 		}
@@ -269,8 +281,14 @@ var _ = Describe("A rollout", func() {
 		rotate(shared, "v2")
 		awaitsPromotion("view", 2)
 		setKey(own, "own", "v2")
-		Eventually(dataIn(west, home, "view")).Should(Equal(keys{"token": "v1", "own": "v2", "name": "west"}))
-		Expect(dataIn(east, home, "view")()).To(Equal(keys{"token": "v2", "name": "east"}))
+		Eventually(dataIn(west, home, "view")).Should(Equal(keys{"token": "v1", "own": "v2", "name": "west", "extra": "kept"}))
+		Expect(dataIn(east, home, "view")()).To(Equal(keys{"token": "v2", "name": "east", "extra": "kept"}))
+
+		By("waiting for an optional input that has gone")
+		remove(hub, extra)
+		Eventually(state("view")).Should(say(api.ReasonPending, "optional input", "extra"))
+		create(hub, plainSecret(home, "extra", keys{"extra": "kept"}))
+		awaitsPromotion("view", 2)
 
 		remove(hub, view())
 		Eventually(overview).ShouldNot(haveRow("view"))
@@ -311,6 +329,21 @@ var _ = Describe("A rollout", func() {
 		Eventually(storedVersions).Should(BeEmpty())
 	})
 
+	It("keeps the stable version if only the newest is lost, and takes the content of a paused source for its first", func() {
+		secret := source("git", inWaves(keys{"rollout-promotion": "manual", "paused": "true"}))
+		start()
+		Eventually(storedVersions).Should(HaveLen(1))
+		rotate(secret, "v2")
+		annotate(secret, keys{"paused": "-"})
+		awaitsPromotion("git", 2)
+		Expect(tokens("git")()).To(Equal("v2 v1"))
+		Eventually(storedVersions).Should(ContainElement(HaveField("Annotations", Not(HaveKey(api.VersionPrefix+"state")))))
+		deleteAll(hub, "", "v1", "Secret", client.MatchingLabels{api.VersionPrefix + "number": "2"})
+		Eventually(state("git")).Should(say(api.ReasonRolloutHalted, "lost"))
+		succeeds("rollback", "git", "-n", home)
+		Eventually(tokens("git")).Should(Equal("v1 v1"))
+	})
+
 	It("changes nothing without the right to store versions, and lets a user act with patch alone", func() {
 		secret := source("git", inWaves(keys{"rollout-promotion": "manual"}))
 		gateway, _ := gatewayTo(hub)
@@ -324,15 +357,19 @@ var _ = Describe("A rollout", func() {
 			}
 		})
 		rotate(secret, "v2")
-		source("new", inWaves(nil))
+		late := source("new", inWaves(keys{"rollout-promotion": "manual"}))
 		for _, name := range []string{"git", "new"} {
 			Eventually(state(name)).Should(say(api.ReasonForbidden, "create, patch and delete Secrets"))
 		}
 		caughtUpPruning(east, "east")
 		Expect(tokens("git")()).To(Equal("v1 v1"))
 		Expect(tokens("new")()).To(Equal(absent + " " + absent))
+		rotate(late, "v2")
+		caughtUp("east")
 		gateway.Set(nil)
 		awaitsPromotion("git", 2)
+		awaitsPromotion("new", 2)
+		Eventually(tokens("new")).Should(Equal("v2 v1"))
 
 		grant(hub, home, rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"secrets"}, Verbs: []string{"patch"}})
 		Expect(succeeds("promote", "git", "-n", home, "--as", string(rig.Guest))).To(ContainSubstring("Asked for promote"))

@@ -344,6 +344,11 @@ spec:
                     description: StableVersion is what a cluster holds until its wave
                       begins. It is absent if that has been lost.
                     type: integer
+                  timesOut:
+                    description: TimesOut is set while the wave is not healthy. The
+                      version then fails, unless that has changed.
+                    format: date-time
+                    type: string
                   updated:
                     description: |-
                       Updated names the clusters whose targets all hold the newest version, and Behind those whose targets all wait
@@ -361,6 +366,7 @@ spec:
                     type: integer
                   waves:
                     description: Waves has them all, the one that takes the rest included.
+                      It is absent while the source is invalid.
                     items:
                       description: WaveStatus counts the clusters of one wave.
                       properties:
@@ -371,8 +377,8 @@ spec:
                             is under way.
                           type: integer
                         selects:
-                          description: Selects is the wave's selector, number or percentage,
-                            or "the rest".
+                          description: Selects is the wave's selector or percentage,
+                            or a text such as "next 3" or "the rest".
                           type: string
                         skipped:
                           type: integer
@@ -386,7 +392,6 @@ spec:
                 - history
                 - phase
                 - version
-                - waves
                 type: object
               skipped:
                 description: Skipped has the clusters on which nothing is attempted,

@@ -117,7 +117,8 @@ func (c *clustersCommand) run(command *cobra.Command, _ []string) error {
 			list.Items = append(list.Items, newClusterItem(record))
 		}
 	}
-	list.Notes = nonEmpty(records.limitation(), c.liveness(ctx, client).warning(time.Time{}))
+	unread := list.followRollouts(ctx, client, records, c.sourceNamespace())
+	list.Notes = nonEmpty(unread, records.limitation(), c.liveness(ctx, client).warning(time.Time{}))
 	if len(records.byID) == 0 {
 		list.Notes = append(list.Notes, "found no record of a cluster; if one is registered, "+noRecordsHint)
 	}

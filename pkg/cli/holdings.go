@@ -228,12 +228,8 @@ func (h *holding) followRollout(facts *sourceFacts) bool {
 		return false
 	}
 	switch {
-	case rollout.Phase == api.RolloutHalted:
-		h.Reason = api.ReasonRolloutHalted
-	case rollout.Phase == api.RolloutRolledBack:
-		h.Reason = api.ReasonRolledBack
-	case h.Holds == api.HoldsStale:
-		h.Reason = api.ReasonRolloutWaiting
+	case rollout.Phase.Failed() || h.Holds == api.HoldsStale:
+		h.Reason = behindReason(rollout)
 	case facts.status.Reasons[api.ReasonPending] > api.MaxListed:
 		h.Reason, h.Message = api.ReasonPending, "it has the new version, and may not have been found healthy yet"
 	}

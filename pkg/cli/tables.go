@@ -136,8 +136,12 @@ func printSource(out screen, name types.NamespacedName, st *api.SecretDeliverySt
 		}
 		return
 	}
+	waiting, held := printHeldBack(out, st)
+	if len(waiting) == 0 {
+		return
+	}
 	var rows [][]cell
-	for _, target := range st.NotReady {
+	for _, target := range waiting {
 		rows = append(rows, []cell{
 			{text: target.Cluster}, {text: target.Namespace}, reasonCell(string(target.Reason), target.Reason),
 			{text: age(&target.Since)}, holdsCell(cmp.Or(target.Holds, api.HoldsUnknown)), {text: target.Message},
@@ -145,7 +149,7 @@ func printSource(out screen, name types.NamespacedName, st *api.SecretDeliverySt
 	}
 	out.line("")
 	out.table([]string{"CLUSTER", "NAMESPACE", "REASON", "FOR", "HOLDS", "MESSAGE"}, rows)
-	if rest := st.Targets - st.ReadyTargets - len(rows); rest > 0 {
+	if rest := st.Targets - st.ReadyTargets - held - len(rows); rest > 0 {
 		out.line("and %d more; in all: %s", rest, reasonCounts(st.Reasons))
 		out.line("To see them: secret-courier status %s --all-targets", name)
 	}

@@ -2,9 +2,12 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 )
@@ -33,6 +36,8 @@ func waveState(rollout *api.RolloutStatus, number int) cell {
 		return cell{text: "no clusters"}
 	case number < rollout.Wave || rollout.Phase == api.RolloutComplete:
 		return cell{"passed", green}
+	case rollout.Wave == 0:
+		return cell{text: "-"}
 	case number > rollout.Wave && underWay(rollout):
 		return cell{text: "waiting"}
 	case number > rollout.Wave:
@@ -42,9 +47,15 @@ func waveState(rollout *api.RolloutStatus, number int) cell {
 	case rollout.Phase == api.RolloutAwaitingPromotion:
 		return cell{"healthy, waits for promote", yellow}
 	case rollout.SoakEnds != nil:
-		return cell{fmt.Sprintf("soaking, %s left", max(0, time.Until(rollout.SoakEnds.Time)).Round(time.Second)), yellow}
+		return cell{fmt.Sprintf("soaking, %s left", timeLeft(rollout.SoakEnds)), yellow}
+	case rollout.TimesOut != nil:
+		return cell{fmt.Sprintf("at work, times out in %s", timeLeft(rollout.TimesOut)), yellow}
 	}
 	return cell{"at work", yellow}
+}
+
+func timeLeft(until *metav1.Time) time.Duration {
+	return max(0, time.Until(until.Time)).Round(time.Second)
 }
 
 func waveBar(wave api.WaveStatus) string {
@@ -58,10 +69,18 @@ func printRollout(out screen, rollout *api.RolloutStatus) {
 	case rollout.Phase == api.RolloutComplete:
 		out.line("Version %d is the stable one.", rollout.Version)
 		return
-	case rollout.Phase.Failed() || rollout.StableVersion == 0:
-		out.line("Version %d is %s.", rollout.Version, rollout.Phase)
+	case rollout.Phase == api.RolloutRolledBack:
+		out.line("Version %d has been taken back, and every cluster is to hold version %d.", rollout.Version, rollout.StableVersion)
+	case rollout.Phase == api.RolloutHalted:
+		out.line("Version %d goes no further, and every cluster keeps what it holds.", rollout.Version)
+	case rollout.StableVersion == 0:
+		out.line("Version %d is rolling out. Until its wave begins, a cluster keeps what it holds.", rollout.Version)
 	default:
 		out.line("Version %d is rolling out. Until its wave begins, a cluster holds version %d.", rollout.Version, rollout.StableVersion)
+	}
+	heading := "CLUSTERS"
+	if underWay(rollout) {
+		heading = "HEALTHY"
 	}
 	var rows [][]cell
 	for i, wave := range rollout.Waves {
@@ -75,7 +94,7 @@ func printRollout(out screen, rollout *api.RolloutStatus) {
 		rows = append(rows, append(cells(strconv.Itoa(i+1), wave.Selects, clusters), waveState(rollout, i+1)))
 	}
 	out.line("")
-	out.table([]string{"WAVE", "SELECTS", map[bool]string{true: "HEALTHY", false: "CLUSTERS"}[underWay(rollout)], "STATE"}, rows)
+	out.table([]string{"WAVE", "SELECTS", heading, "STATE"}, rows)
 	if rollout.Message != "" {
 		out.line("")
 		out.line("%s", rollout.Message)
@@ -83,6 +102,24 @@ func printRollout(out screen, rollout *api.RolloutStatus) {
 	for _, skipped := range rollout.Skipped {
 		out.line("Wave %d skips %s, which is %s: %s", skipped.Wave, skipped.Cluster, skipped.Reason, skipped.Message)
 	}
+}
+
+// printHeldBack sums up the targets that are as the rollout wants them. It returns the others, and how many it has dealt with.
+func printHeldBack(out screen, st *api.SecretDeliveryStatus) (others []api.TargetStatus, held int) {
+	if st.Rollout == nil || len(st.Rollout.Behind) == 0 {
+		return st.NotReady, 0
+	}
+	reason := behindReason(st.Rollout)
+	out.line("%s: %s on %s", reason, count(st.Reasons[reason], "target", "targets"), firstOf(slices.Concat(st.Rollout.Behind, heldAhead(st.Rollout)), 5))
+	return slices.DeleteFunc(slices.Clone(st.NotReady), func(target api.TargetStatus) bool { return target.Reason == reason }), st.Reasons[reason]
+}
+
+// heldAhead returns the clusters that keep a version which has failed.
+func heldAhead(rollout *api.RolloutStatus) []string {
+	if rollout.Phase.Failed() {
+		return rollout.Updated
+	}
+	return nil
 }
 
 // rolloutLine is that in one line, for a rollout that is under way.

@@ -57,13 +57,17 @@ type RolloutStatus struct {
 	// SoakEnds is set while the wave is healthy, and has to stay so.
 	// +optional
 	SoakEnds *metav1.Time `json:"soakEnds,omitempty"`
+	// TimesOut is set while the wave is not healthy. The version then fails, unless that has changed.
+	// +optional
+	TimesOut *metav1.Time `json:"timesOut,omitempty"`
 	// Request is the last value of the rollout-request annotation that has been dealt with.
 	// +optional
 	Request string `json:"request,omitempty"`
 
-	// Waves has them all, the one that takes the rest included.
+	// Waves has them all, the one that takes the rest included. It is absent while the source is invalid.
+	// +optional
 	// +listType=atomic
-	Waves []WaveStatus `json:"waves"`
+	Waves []WaveStatus `json:"waves,omitempty"`
 	// Skipped lists clusters that their wave does not wait for.
 	// +optional
 	// +listType=atomic
@@ -85,7 +89,7 @@ type RolloutStatus struct {
 
 // WaveStatus counts the clusters of one wave.
 type WaveStatus struct {
-	// Selects is the wave's selector, number or percentage, or "the rest".
+	// Selects is the wave's selector or percentage, or a text such as "next 3" or "the rest".
 	Selects  string `json:"selects"`
 	Clusters int    `json:"clusters"`
 	// Healthy and Skipped are counted while the rollout is under way.

@@ -5,7 +5,7 @@
 package v1alpha1
 
 import (
-	v1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
@@ -207,6 +207,10 @@ func (in *RolloutStatus) DeepCopyInto(out *RolloutStatus) {
 	*out = *in
 	if in.SoakEnds != nil {
 		in, out := &in.SoakEnds, &out.SoakEnds
+		*out = (*in).DeepCopy()
+	}
+	if in.TimesOut != nil {
+		in, out := &in.TimesOut, &out.TimesOut
 		*out = (*in).DeepCopy()
 	}
 	if in.Waves != nil {

@@ -41,12 +41,12 @@ func (r request) check(ctx context.Context, asked reconcile.Check) reconcile.Che
 			result.Verdict, result.Why = plan.Healthy, nil
 		case condition.Type == batchv1.JobFailed || condition.Type == batchv1.JobFailureTarget:
 			// Its log and its own words may quote the Secret.
-			how := "has failed"
+			how := "has failed; see its Pod's log"
 			if condition.Reason == batchv1.JobReasonDeadlineExceeded {
-				how = "did not finish in time, as when its image cannot be pulled"
+				how = "did not finish in time, as when its image cannot be pulled; see the events of its Pod"
 			}
 			result.Verdict = plan.Failed
-			result.Why = plan.NewProblem(api.ReasonPending, "the check, Job %s/%s, %s; see its log and its events there", namespace, job.Name, how)
+			result.Why = plan.NewProblem(api.ReasonPending, "the check, Job %s/%s, %s", namespace, job.Name, how)
 		}
 	}
 	return result

@@ -89,7 +89,7 @@ func (p *planner) intent(key Key, stamp *Stamp) intent {
 	if intent != wanted {
 		return intent
 	}
-	if problem := Unavailable(p.World.SourceOn(stamp.Source, stamp.Registration)); problem != nil && problem.Reason == api.ReasonForbidden {
+	if problem := Unavailable(p.World.Routes[stamp.Source].Present(stamp.Registration)); problem != nil && problem.Reason == api.ReasonForbidden {
 		return forbidden
 	}
 	return wanted

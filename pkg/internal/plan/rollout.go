@@ -23,18 +23,18 @@ type Rollout struct {
 	Newest, Stable *source.Staged
 	// Trial is the pin of the waves that have begun, while the rollout is under way. Others is that of all other clusters.
 	Trial, Others source.Pin
+	// Members has those of the waves that have begun.
+	Members []Members
 	// Problem is why the last change could not be stored.
 	Problem *Problem
 }
 
 // staging is the part of a Route that a rollout adds.
 type staging struct {
-	// Waves has the clusters of each.
-	Waves [][]remote.ID
-	// Staged is the source's present content. It is nil if that is not known, or there is no cluster.
+	// Waves has the clusters of each. NextWaves is what they would be for a version that began now.
+	Waves, NextWaves [][]remote.ID
+	// Staged is the source's present content, or nil if that is not known.
 	Staged *source.Staged
-	// Absent has the optional inputs that it lacks.
-	Absent []string
 	// Rollout is nil until the versions have been read.
 	Rollout *Rollout
 
@@ -50,18 +50,18 @@ var beingStored = NewProblem(api.ReasonPending, "the new version is being stored
 // IsStaged reports whether the source's present content is the newest of its stored versions.
 func (r *Route) IsStaged() bool { return r.pins != nil }
 
+// RolloutSpec is as the source has it, also if the route has refused that.
+func (r *Route) RolloutSpec() *source.Rollout { return &r.given.Spec.Rollout }
+
+// IsIdle reports whether a rollout stands still, because its source is paused, invalid or has no cluster.
+func (r *Route) IsIdle() bool { return !r.Source.Active() || len(r.Clusters) == 0 }
+
 // stage returns the route itself if nothing has changed. previous is the source's last route, or nil.
-func (r *Route) stage(snapshot *Snapshot, previous *Route) *Route {
-	if r.Waves == nil || snapshot.IgnoreRollouts {
+func (r *Route) stage(d *directory, snapshot *Snapshot, previous *Route) *Route {
+	hasRollout := r.given.Spec.Rollout.Waves != nil
+	// An invalid source may still have versions to show.
+	if snapshot.IgnoreRollouts || (!hasRollout && (r.given.Err == nil || snapshot.Rollouts[r.Source.Name] == r.Rollout)) {
 		return r
-	}
-	if len(r.Clusters) == 0 || !r.Source.Active() {
-		idle := *r
-		idle.Rollout = snapshot.Rollouts[r.Source.Name]
-		if idle.Rollout == r.Rollout {
-			return r
-		}
-		return &idle
 	}
 	if previous == nil || previous.given != r.given {
 		previous = &Route{}
@@ -69,19 +69,22 @@ func (r *Route) stage(snapshot *Snapshot, previous *Route) *Route {
 	next := *r
 	next.Rollout, next.withheld, next.pins, next.pinOf = snapshot.Rollouts[r.Source.Name], nil, nil, nil
 	next.shared, next.Staged = previous.shared, previous.Staged
-	if next.shared == nil || !r.isAsIn(snapshot, next.shared.Inputs) {
-		next.shared = r.Source.BindShared(snapshot.Inputs)
-		next.Staged, _ = r.Source.Stage(next.shared) // The problem is the composition's.
+	if hasRollout && (next.shared == nil || !r.isAsIn(snapshot, next.shared.Inputs)) {
+		next.shared = r.given.BindShared(snapshot.Inputs)
+		next.Staged = r.given.Stage(next.shared)
 	}
-	next.Absent = next.shared.Absent
+	if next.Rollout != r.Rollout && next.Rollout != nil {
+		next.Waves = d.waves(r.Source.Spec.Rollout.Waves, r.Clusters, next.Rollout.Members)
+	}
 
 	switch rollout := next.Rollout; {
+	case r.IsIdle():
 	case next.Staged == nil:
 		next.withhold((*Problem)(next.shared.Problem), previous, snapshot)
 	case rollout == nil:
 		next.withhold(beingStored, previous, snapshot)
 	case !rollout.Newest.Equal(next.Staged):
-		next.withhold(cmp.Or(rollout.Problem, beingStored), previous, snapshot)
+		next.withhold(cmp.Or(rollout.Problem, next.whyUnstored()), previous, snapshot)
 	default:
 		next.pin(previous, snapshot)
 	}
@@ -89,6 +92,23 @@ func (r *Route) stage(snapshot *Snapshot, previous *Route) *Route {
 		return r
 	}
 	return &next
+}
+
+// GoneInputs returns the optional inputs that a version has, and that the source now lacks.
+func (r *Route) GoneInputs(version *source.Staged) (gone []Key) {
+	for _, name := range r.shared.Absent {
+		if version != nil && slices.ContainsFunc(version.Inputs, func(input source.StagedInput) bool { return input.Name == name }) {
+			gone = append(gone, Key{Namespace: r.Source.Name.Namespace, Name: name})
+		}
+	}
+	return gone
+}
+
+func (r *Route) whyUnstored() *Problem {
+	if gone := r.GoneInputs(r.Rollout.Newest); len(gone) > 0 {
+		return NewProblem(api.ReasonPending, "the optional input %s has gone; unless it returns within --prune-delay, a version is made without it", gone[0])
+	}
+	return beingStored
 }
 
 func (r *Route) withhold(problem *Problem, previous *Route, snapshot *Snapshot) {

@@ -95,9 +95,9 @@ func (d *directory) route(src *source.Source) *Route {
 	if src.Spec.ClusterSelector != nil {
 		r.addSelected(src.Spec.ClusterSelector)
 	}
-	var err error
-	route.Waves, err = d.waves(src.Spec.Rollout.Waves, route.Clusters)
-	if err := cmp.Or(src.Spec.CheckTargets(len(route.Clusters)), err); err != nil {
+	route.NextWaves = d.waves(src.Spec.Rollout.Waves, route.Clusters, nil)
+	route.Waves = route.NextWaves
+	if err := cmp.Or(src.Spec.CheckTargets(len(route.Clusters)), route.checkWaves()); err != nil {
 		return &Route{Source: src.Refused(err), given: src}
 	}
 	return route

@@ -1,38 +1,89 @@
 package plan
 
 import (
+	"crypto/sha256"
+	"encoding/base64"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/source"
 	"github.com/secret-courier/secret-courier/remote"
 )
 
-// waves gives each of a source's clusters to the first wave that takes it. One with a size takes them in the order of their names.
-func (d *directory) waves(waves []source.Wave, clusters []remote.ID) ([][]remote.ID, error) {
-	if len(waves) == 0 {
-		return nil, nil
+// Members are the clusters with which a wave that has a size has begun. Without them, each cluster that comes or goes
+// would move another into it. They are stored, as a short hash of each name, so that thousands fit an annotation.
+type Members string
+
+const memberLength = 7
+
+func memberOf(id remote.ID) string {
+	sum := sha256.Sum256([]byte(id.String()))
+	return base64.RawStdEncoding.EncodeToString(sum[:])[:memberLength]
+}
+
+// NewMembers is empty for a wave that is a selector.
+func NewMembers(wave source.Wave, clusters []remote.ID) Members {
+	var members strings.Builder
+	for _, id := range clusters {
+		if wave.HasSize() {
+			members.WriteString(memberOf(id))
+		}
 	}
-	members := make([][]remote.ID, len(waves))
-	for _, id := range slices.SortedFunc(slices.Values(clusters), CompareIDs) {
+	return Members(members.String())
+}
+
+func (m Members) set() sets.Set[string] {
+	all := sets.New[string]()
+	for chunk := range slices.Chunk([]byte(m), memberLength) {
+		all.Insert(string(chunk))
+	}
+	return all
+}
+
+// waves gives each of a source's clusters to the first wave that takes it. One with a size takes them in the
+// order of their names, unless it has begun.
+func (d *directory) waves(waves []source.Wave, clusters []remote.ID, begun []Members) [][]remote.ID {
+	if len(waves) == 0 {
+		return nil
+	}
+	fixed := make([]sets.Set[string], len(waves))
+	for i, members := range begun[:min(len(begun), len(waves))] {
+		if members != "" && waves[i].HasSize() {
+			fixed[i] = members.set()
+		}
+	}
+	taken := make([][]remote.ID, len(waves))
+	takes := func(i int, id remote.ID) bool {
+		if fixed[i] != nil {
+			return fixed[i].Has(memberOf(id))
+		}
 		var believed labels.Set
 		if cluster := d.clusters[id]; d.policy.Believes(cluster.Project()) {
 			believed = cluster.Labels
 		}
-		for i, wave := range waves {
-			if len(members[i]) < wave.Size(len(clusters)) && wave.Selector.Matches(believed) {
-				members[i] = append(members[i], id)
-				break
-			}
+		return len(taken[i]) < waves[i].Size(len(clusters)) && waves[i].Selector.Matches(believed)
+	}
+	for _, id := range slices.SortedFunc(slices.Values(clusters), CompareIDs) {
+		first := 0
+		for !takes(first, id) {
+			first++ // The last takes any.
 		}
+		taken[first] = append(taken[first], id)
 	}
-	if len(clusters) > 0 && len(members[0]) == 0 {
-		return nil, &source.InvalidError{Key: api.AnnotationRollout, Problem: fmt.Sprintf(
-			"the first wave, %s, selects none of the source's clusters, so nothing would try a new version; label one, or begin with a number",
-			source.Quote(waves[0].Text))}
+	return taken
+}
+
+// checkWaves returns an *InvalidError if the source has clusters, and its first wave has none.
+func (r *Route) checkWaves() error {
+	if r.Waves == nil || len(r.Clusters) == 0 || len(r.Waves[0]) > 0 {
+		return nil
 	}
-	return members, nil
+	return &source.InvalidError{Key: api.AnnotationRollout, Problem: fmt.Sprintf(
+		"the first wave, %s, selects none of the source's clusters, so nothing would try a new version; label one, or begin with a number",
+		source.Quote(r.Source.Spec.Rollout.Waves[0].Text))}
 }

@@ -105,7 +105,7 @@ func NewWorld(snapshot Snapshot, policy Policy, install Install, previous *World
 			route = w.directory.route(src)
 			route.clustersVersion = snapshot.ClustersVersion
 		}
-		route = route.compose(&snapshot, earlier[src.Name]).stage(&snapshot, earlier[src.Name])
+		route = route.compose(&snapshot, earlier[src.Name]).stage(w.directory, &snapshot, earlier[src.Name])
 		w.Routes[src.Name] = route
 		if route.Source != src {
 			refused[src.Name] = route.Source

@@ -1,7 +1,6 @@
 package reconcile
 
 import (
-	"slices"
 	"time"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
@@ -13,11 +12,6 @@ import (
 
 // healthInterval is how often workloads that are not watched are listed while a version is being tried.
 const healthInterval = 5 * time.Second
-
-// cannotTakeVersion are the reasons of targets that say nothing about a version.
-var cannotTakeVersion = []api.Reason{
-	api.ReasonNamespaceNotFound, api.ReasonInputNotFound, api.ReasonClusterNotReady, api.ReasonClusterAmbiguous, api.ReasonRolloutWaiting,
-}
 
 // judgeRollouts gives the verdict on each version that is being tried here. A target is
 // ready only if it holds the newest version, and its cluster has found that healthy.
@@ -49,14 +43,14 @@ func (r *reconciler) judge(src *source.Source, outcomes []*plan.Outcome) (plan.V
 	skipped := plan.NewProblem(api.ReasonNoTargets, "the source has no target there")
 	for _, outcome := range outcomes {
 		if workload := r.unavailable[outcome.Key()]; workload != nil && outcome.Problem == nil {
-			outcome.Problem = plan.NewProblem(api.ReasonPending, "%s was restarted for this version, and is not available again", workload)
+			outcome.Problem = plan.NewProblem(api.ReasonPending, "%s was restarted for this version, and its new Pods are not all available; if this lasts, see whether they crash", workload)
 		}
 		switch problem := outcome.Problem; {
 		case problem == nil:
 			holding = append(holding, outcome)
 		case r.refused[outcome.Key()] || problem.Reason == api.ReasonInvalid:
 			return plan.Failed, problem
-		case slices.Contains(cannotTakeVersion, problem.Reason):
+		case r.cannotTakeVersion(outcome):
 			skipped = problem
 		case waiting == nil || plan.ByUrgency(problem.Reason, waiting.Reason) < 0:
 			waiting = problem
@@ -75,6 +69,17 @@ func (r *reconciler) judge(src *source.Source, outcomes []*plan.Outcome) (plan.V
 		outcome.Problem = why
 	}
 	return verdict, why
+}
+
+// cannotTakeVersion reports whether a target is not ready for a cause that would hold for any version, such as a Secret in its way.
+func (r *reconciler) cannotTakeVersion(outcome *plan.Outcome) bool {
+	switch outcome.Problem.Reason {
+	case api.ReasonPending:
+		return false
+	case api.ReasonInputNotFound, api.ReasonRolloutWaiting, api.ReasonNamespaceNotFound:
+		return true
+	}
+	return plan.Inventory{Secrets: r.Observed.Secrets}.CopyOf(outcome.Source, outcome.Namespace) == nil
 }
 
 func (r *reconciler) pollWorkloads(src *source.Source) {

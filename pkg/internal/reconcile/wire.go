@@ -5,6 +5,8 @@ import (
 	"maps"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/lazymap"
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
@@ -132,7 +134,9 @@ func (r *reconciler) wiringCopies() map[plan.Key]wiring.Copy {
 		key := outcome.Key()
 		if outcome.Copy != nil {
 			stamp := outcome.Copy.Stamp
+			pin := ptr.Deref(outcome.Source.Pin, source.Pin{})
 			copies[key] = wiring.Copy{
+				Version: pin.Version.Number, StableVersion: pin.Stable,
 				Wants: &outcome.Source.Spec.Wiring, Owner: wiring.Owner(stamp), Source: stamp.Source,
 				Revision: stamp.Revision, KeyRevision: outcome.Copy.KeyRevision,
 				Changed: r.result.Memory.restarts.changedAt(key, stamp), Due: stamp.RestartDue,

@@ -18,14 +18,18 @@ import (
 func newInput(route *plan.Route, stored versions, now time.Time) Input {
 	return Input{
 		State: stored.state(), Series: strings.ToLower(rand.Text()[:8]), Lost: len(stored) > 0, Stored: stored.contents(),
-		Spec: &route.Source.Spec.Rollout, Waves: route.Waves, Content: route.Staged, Defect: func() string { return defectOf(route, now) },
+		Spec: route.RolloutSpec(), Waves: route.Waves, NextWaves: route.NextWaves,
+		Content: route.Staged, Defect: func() string { return defectOf(route, now) },
 		Health: func(remote.ID) plan.Health { return plan.Health{} }, Now: now,
 	}
 }
 
 // defectOf looks at what the first cluster would get.
 func defectOf(route *plan.Route, now time.Time) string {
-	id := route.Waves[0][0]
+	if route.IsIdle() {
+		return ""
+	}
+	id := route.NextWaves[0][0]
 	template := route.Present(id).Template
 	if template == nil || template.Type() != corev1.SecretTypeTLS {
 		return ""
@@ -43,7 +47,8 @@ func forPlan(state *State, contents map[int]*source.Staged, problem *plan.Proble
 		return &plan.Rollout{Problem: problem}
 	}
 	return &plan.Rollout{
-		Status: state.status(), Newest: contents[state.Version], Stable: contents[state.Stable], Trial: state.trial(), Others: state.others(), Problem: problem,
+		Status: state.status(), Newest: contents[state.Version], Stable: contents[state.Stable], Trial: state.trial(), Others: state.others(),
+		Members: state.Members, Problem: problem,
 	}
 }
 
@@ -64,7 +69,7 @@ func (s *Store) Preview(ctx context.Context, world *plan.World) (*plan.World, er
 	snapshot := world.Snapshot
 	snapshot.Rollouts = map[plan.Key]*plan.Rollout{}
 	for name, route := range world.Routes {
-		if route.Staged != nil {
+		if route.Staged != nil && !route.IsIdle() {
 			snapshot.Rollouts[name] = preview(route, s.of(name), time.Now())
 		}
 	}

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -20,8 +21,9 @@ type Input struct {
 	// Stored has the content of the versions that are there, by number.
 	Stored map[int]*source.Staged
 
-	Spec  *source.Rollout
-	Waves [][]remote.ID
+	Spec *source.Rollout
+	// Waves and NextWaves are plan.Route's.
+	Waves, NextWaves [][]remote.ID
 	// Content is the source's. Defect says why no cluster may try it, or returns nothing.
 	Content *source.Staged
 	Defect  func() string
@@ -42,7 +44,8 @@ type Decision struct {
 	// Events are to be recorded once it is.
 	Events   []Event
 	Progress Progress
-	Clock    Clock
+	// NextClock is for the next Input.
+	NextClock Clock
 	// RequeueAt is when the passing of time will change the decision, or zero.
 	RequeueAt time.Time
 }
@@ -64,7 +67,7 @@ const (
 	eventIgnored   = "RequestIgnored"
 )
 
-const versionsLost = "the stored versions have been lost, so clusters keep what they hold; to roll the present content out, run secret-courier promote"
+const versionsLost = "a stored version has been lost, so clusters keep what they hold; to roll the present content out, run secret-courier promote"
 
 type machine struct {
 	Input
@@ -90,30 +93,45 @@ func Decide(input Input) Decision {
 		m.addVersion()
 	case m.Spec.Request.Action != "" && m.Spec.Request.String() != state.Request:
 		m.obey(m.Spec.Request)
-	case state.Phase != api.RolloutProgressing || !m.watchWave():
-		return m.Decision
+	case state.Phase == api.RolloutProgressing:
+		m.watchWave()
 	}
-	m.Next = &m.state
+	if input.State == nil || !reflect.DeepEqual(m.state, *input.State) {
+		m.Next = &m.state
+	}
 	return m.Decision
 }
 
 func (m *machine) beginSeries() {
-	m.state = State{Series: m.Series}
-	m.number(nil)
+	m.state = State{Series: m.Series, Request: m.Spec.Request.String()}
 	if m.Lost {
+		// Any version that survives the newest is one that has been stable.
+		for number, content := range m.Stored {
+			if content != nil {
+				m.state.Stable = max(m.state.Stable, number)
+			}
+		}
+		m.state.Version, m.state.Floor = m.state.Stable, m.state.Stable
+		m.number(m.Stored[m.state.Stable])
 		m.stop(api.RolloutHalted, versionsLost)
 		return
 	}
+	m.number(nil)
 	m.state.Stable, m.state.Floor = 1, 1
 	m.state.setPhase(api.RolloutComplete, "the content when the rollout was set", m.Now)
 	m.note(eventStored, "version 1 is the stable one; the next change of data goes in waves")
 }
 
-// number begins a new version. A request that is still open was about another.
+// number begins a new version.
 func (m *machine) number(before *source.Staged) {
 	state := &m.state
 	state.Version++
-	state.Previous, state.Attempt, state.Wave, state.Request = 0, 0, 0, m.Spec.Request.String()
+	state.Previous, state.Attempt = 0, 0
+	state.Wave, state.Members = 0, nil
+	if request := m.Spec.Request; request.Action != "" && request.String() != state.Request {
+		state.Request = request.String()
+		m.warn(eventIgnored, "%s was asked for before version %d was stored, and may have meant another; run the command again", source.Quote(string(request.Action)), state.Version)
+	}
 	changed := m.Content.ChangedKeys(before)
 	newest := api.VersionStatus{Version: state.Version, Created: wholeSeconds(m.Now), ChangedKeys: changed[:min(len(changed), api.MaxListed)]}
 	state.History = slices.Concat([]api.VersionStatus{newest}, state.History[:min(len(state.History), maxHistory-1)])
@@ -139,7 +157,9 @@ func (m *machine) addVersion() {
 func (m *machine) start() {
 	state := &m.state
 	state.Attempt++
-	state.Wave, state.Floor = 0, min(state.Floor, state.Version-1)
+	state.Floor = min(state.Floor, state.Version-1)
+	state.Wave, state.Members = 0, nil
+	m.Waves = m.NextWaves
 	if defect := m.Defect(); defect != "" {
 		m.fail(defect)
 		return
@@ -153,6 +173,7 @@ func (m *machine) advance() {
 	state := &m.state
 	state.Promoted = false
 	for state.Wave < len(m.Waves) {
+		state.Members = slices.Concat(state.Members, []plan.Members{plan.NewMembers(m.Spec.Waves[state.Wave], m.Waves[state.Wave])})
 		state.Wave++
 		wave, clusters := m.describeWave(state.Wave), len(m.Waves[state.Wave-1])
 		if clusters > 0 {
@@ -175,7 +196,8 @@ func (m *machine) complete(message string) {
 	if state.Stable != state.Version {
 		state.Previous, state.Stable = state.Stable, state.Version
 	}
-	state.Wave, state.Floor, state.Proven = 0, state.Version, true
+	state.Wave, state.Members = 0, nil
+	state.Floor, state.Proven = state.Version, true
 	state.setPhase(api.RolloutComplete, message, m.Now)
 	m.note(eventComplete, "version %d is the stable one", state.Version)
 }

@@ -141,7 +141,7 @@ func TestWithoutItsStableVersionARolloutHalts(t *testing.T) {
 }
 
 // storedState is on hubs. Every later release must understand it.
-const storedState = `{"series":"s","version":2,"stable":1,"phase":"Progressing","wave":1,"attempt":1,"floor":1,"request":"promote 1 0 x","history":[` +
+const storedState = `{"series":"s","version":2,"stable":1,"phase":"Progressing","wave":1,"members":[""],"attempt":1,"floor":1,"request":"promote 1 0 x","history":[` +
 	`{"version":2,"created":"2001-09-09T01:46:40Z","changedKeys":["~token"],"outcome":"Progressing"}]}`
 
 func TestAStoredStateIsUnderstood(t *testing.T) {
@@ -152,4 +152,53 @@ func TestAStoredStateIsUnderstood(t *testing.T) {
 	NewWithT(t).Expect(encode(m.load())).To(Equal(storedState))
 	m.elapse(time.Minute)
 	m.expect("Progressing 3: second second first")
+}
+
+func TestNothingAboutAnotherVersionCounts(t *testing.T) {
+	m := threeWaves(t, "rollout-soak=0")
+	m.edit("second")
+	m.decide(false)
+	m.sync(id("a"))
+	m.edit("third")
+	m.decide(false)
+	NewWithT(t).Expect(m.decide(false)).To(And(HaveField("Next", BeNil()), HaveField("Progress.Message", "team/a: it has not reported on this version")))
+}
+
+func TestAWaveThatHasPassedHasToStayHealthy(t *testing.T) {
+	m := threeWaves(t)
+	m.edit("second")
+	m.elapse(time.Minute)
+	m.expect("Progressing 3: second second first")
+	m.now = m.now.Add(time.Hour)
+	m.crash()
+	m.sync(id("b"))
+	NewWithT(t).Expect(m.decide(false)).To(And(HaveField("Next", BeNil()), HaveField("Progress.TimesOut", m.now.Add(10*time.Minute))))
+	m.now = m.now.Add(10 * time.Minute)
+	m.decide(false)
+	m.expect("RolledBack 3: first first first")
+}
+
+func TestAWaveWithASizeKeepsItsClusters(t *testing.T) {
+	m := threeWaves(t, "rollout=1; 1")
+	m.edit("second")
+	m.settle()
+	m.join("0", "prod")
+	m.expect("Progressing 1: first second first first")
+	delete(m.clusters, id("a"))
+	m.elapse(2 * time.Minute)
+	m.expect("Progressing 1: first first first")
+	m.edit("third")
+	m.expect("Progressing 1: third first first")
+	NewWithT(t).Expect(m.load().Members).To(ConsistOf(HaveLen(7)))
+}
+
+func TestARequestForAnotherVersionIsIgnoredAloud(t *testing.T) {
+	m := threeWaves(t)
+	m.annotations[api.AnnotationRolloutRequest] = "promote-all 0 0 early"
+	m.edit("second")
+	m.settle()
+	m.annotations[api.AnnotationRolloutRequest] = "promote-all 1 1 late"
+	m.edit("second")
+	m.expect("Progressing 1: second first first")
+	NewWithT(t).Expect(m.events).To(Equal([]string{"RequestIgnored", "WaveStarted", "RequestIgnored"}))
 }

@@ -126,19 +126,19 @@ func (m *model) route() *plan.Route {
 // decide takes a step, and stores its result unless the controller crashes first.
 func (m *model) decide(crashes bool) Decision {
 	route := m.route()
-	if route.Staged == nil {
+	if route.IsIdle() {
 		m.clock = Clock{}
 		return Decision{}
 	}
 	decision := Decide(Input{
-		State: m.load(), Series: fmt.Sprint("series", m.serial), Stored: m.stored, Spec: &route.Source.Spec.Rollout, Waves: route.Waves, Content: route.Staged,
+		State: m.load(), Series: fmt.Sprint("series", m.serial), Stored: m.stored, Spec: &route.Source.Spec.Rollout, Waves: route.Waves, NextWaves: route.NextWaves, Content: route.Staged,
 		Defect: func() string { return "" }, Health: func(at remote.ID) plan.Health { return m.health[at] }, Clock: m.clock, Now: m.now,
 	})
 	if crashes {
 		m.crash()
 		return Decision{}
 	}
-	m.clock = decision.Clock
+	m.clock = decision.NextClock
 	for _, event := range decision.Events {
 		m.events = append(m.events, event.Reason)
 	}

@@ -9,17 +9,17 @@ import (
 func (m *machine) obey(request source.Request) {
 	state := &m.state
 	state.Request = request.String()
-	done := false
-	switch {
-	case request.Version != 0 && request.Version != state.Version:
-	case request.Action == source.RollBack:
-		done = m.rollBack()
+	sameVersion := request.Version == 0 || request.Version == state.Version
 	// Whoever promoted a version that was under way has not seen it fail.
-	case request.Version != 0 && (request.Wave != 0) != (state.Phase == api.RolloutProgressing):
-	case request.Action == source.PromoteAll:
-		done = m.promoteAll()
-	case request.Action == source.Promote:
-		done = m.promote(request.Wave)
+	samePhase := request.Version == 0 || (request.Wave != 0) == (state.Phase == api.RolloutProgressing)
+	done := false
+	switch request.Action {
+	case source.RollBack:
+		done = sameVersion && m.rollBack()
+	case source.PromoteAll:
+		done = sameVersion && samePhase && m.promoteAll()
+	case source.Promote:
+		done = sameVersion && samePhase && m.promote(request.Wave)
 	}
 	if !done {
 		m.warn(eventIgnored, "%s does not apply to version %d as it stands now, which is %s", source.Quote(string(request.Action)), state.Version, state.Phase)
@@ -34,6 +34,7 @@ func (m *machine) rollBack() bool {
 	if state.Stable == 0 || state.Stable == state.Version || state.Phase == api.RolloutRolledBack {
 		return false
 	}
+	state.Proven = true
 	m.stop(api.RolloutRolledBack, "somebody ran secret-courier rollback")
 	return true
 }

@@ -86,7 +86,7 @@ func (r *Runner) SetWorld(world *plan.World) {
 	previous := cmp.Or(r.world, &plan.World{})
 	r.world = world
 	for name, route := range world.Routes {
-		if route != previous.Routes[name] && (route.Waves != nil || r.sources[name] != nil) {
+		if route != previous.Routes[name] && (route.Waves != nil || route.Staged != nil || r.sources[name] != nil) {
 			r.queue.Add(name)
 		}
 	}
@@ -162,10 +162,10 @@ func (r *Runner) Run(ctx context.Context) {
 	})
 }
 
-// versionChanged enqueues every source if it cannot tell whose the version is, as after a list or a deletion.
+// versionChanged enqueues every source if it cannot tell whose the version is, as after a list.
 func (r *Runner) versionChanged(name types.NamespacedName) {
-	if v, found := r.Store.mirror.Get(name); found {
-		r.queue.Add(v.source)
+	if of, known := r.Store.index.source(name); known {
+		r.queue.Add(of)
 		return
 	}
 	for _, v := range r.Store.mirror.Items() {

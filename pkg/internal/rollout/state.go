@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/plan"
 	"github.com/secret-courier/secret-courier/pkg/internal/source"
 )
 
@@ -36,9 +37,11 @@ type State struct {
 	// Wave is the last that has begun, counted from 1. Promoted is set if that need only be healthy to pass.
 	Wave     int  `json:"wave,omitempty"`
 	Promoted bool `json:"promoted,omitempty"`
+	// Members has those of each wave that has begun.
+	Members []plan.Members `json:"members,omitempty"`
 	// Attempt counts how often the version has begun at the first wave.
 	Attempt int `json:"attempt,omitempty"`
-	// Floor is source.Pin's. Proven is set once some rollout of the series has been completed.
+	// Floor is source.Pin's. Proven ends its SparesOthers, once some version of the series has been chosen for all.
 	Floor  int  `json:"floor,omitempty"`
 	Proven bool `json:"proven,omitempty"`
 
@@ -71,12 +74,12 @@ func (s *State) trial() source.Pin {
 	if s.Phase != api.RolloutProgressing {
 		return source.Pin{}
 	}
-	return source.Pin{Version: source.VersionID{Series: s.Series, Number: s.Version}, Newest: s.Version, Attempt: s.Attempt}
+	return source.Pin{Version: source.VersionID{Series: s.Series, Number: s.Version}, Newest: s.Version, Stable: s.Stable, Attempt: s.Attempt}
 }
 
 // others is the pin of all other clusters. It does not depend on the wave, so those are not planned again with each.
 func (s *State) others() source.Pin {
-	pin := source.Pin{Version: source.VersionID{Series: s.Series, Number: s.Stable}, Newest: s.Version, Floor: s.Floor, SparesOthers: !s.Proven}
+	pin := source.Pin{Version: source.VersionID{Series: s.Series, Number: s.Stable}, Newest: s.Version, Stable: s.Stable, Floor: s.Floor, SparesOthers: !s.Proven}
 	switch s.Phase {
 	case api.RolloutProgressing:
 		pin.Waiting = source.Unavailable{Reason: api.ReasonRolloutWaiting, Message: fmt.Sprintf("version %d has not reached this cluster's wave", s.Version)}

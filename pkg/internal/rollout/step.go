@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"context"
 	"reflect"
-	"slices"
 	"time"
 
 	"github.com/go-logr/logr"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/ptr"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
@@ -28,6 +27,8 @@ type memory struct {
 	clock Clock
 	// last is what was last published of a stored state. It tells a lost store from a new rollout.
 	last *plan.Rollout
+	// first is the content when the rollout was set, for as long as that is not stored. It is the stable one, whatever comes meanwhile.
+	first *source.Staged
 	// previewed is the stored state from which a dry run has made it.
 	previewed *State
 	// goneSince is set while the source, or an optional input of its newest version, is missing.
@@ -52,7 +53,7 @@ func (s *step) run(ctx context.Context) time.Time {
 		return requeueAt
 	}
 	s.failures++
-	if problem := s.Store.explain(err); ctx.Err() == nil && (s.failures >= shownFailure || apierrors.IsForbidden(err)) && s.publishStored(problem) {
+	if problem := s.Store.explain(err); ctx.Err() == nil && (s.failures >= shownFailure || problem.Reason == api.ReasonForbidden) && s.publishStored(problem) {
 		logr.FromContextOrDiscard(ctx).Info("Cannot store a rollout; retrying", "source", s.name.String(), "why", problem.Message)
 	}
 	return time.Now().Add(min(conn.Backoff(s.failures), longestRetry))
@@ -63,8 +64,8 @@ func (s *step) reconcile(ctx context.Context) (time.Time, error) {
 	switch {
 	case route == nil || (route.Source.Err == nil && route.Waves == nil):
 		return s.forget(ctx, stored, route == nil)
-	case route.Staged == nil:
-		// It is paused or invalid, or has no cluster, or lacks an input. The rollout stands still.
+	case route.Staged == nil || (route.IsIdle() && (len(stored) > 0 || s.DryRun)):
+		// The rollout stands still. Only its first version is stored even so.
 		s.clock, s.goneSince = Clock{}, time.Time{}
 		s.publishStored(nil)
 		return time.Time{}, nil
@@ -106,29 +107,25 @@ func (s *step) forget(ctx context.Context, stored versions, gone bool) (time.Tim
 
 // awaitInputs returns a time if a new version would be made from an input that is being fetched again, or has only just gone.
 func (s *step) awaitInputs(ctx context.Context, route *plan.Route, stored versions) (time.Time, error) {
-	var newest source.Staged
+	var newest *source.Staged
 	if v := stored.newest(); v != nil {
-		newest = *v.content
+		newest = v.content
 	}
-	if route.Staged.Equal(&newest) {
+	if route.Staged.Equal(newest) {
 		s.goneSince = time.Time{}
 		return time.Time{}, nil
 	}
-	keyOf := func(input source.StagedInput) plan.Key {
-		return plan.Key{Namespace: s.name.Namespace, Name: input.Name}
-	}
-	if slices.ContainsFunc(route.Staged.Inputs, func(input source.StagedInput) bool { return s.world.Outdated[keyOf(input)] }) {
-		return s.now.Add(batchDelay), nil
-	}
-	for _, input := range newest.Inputs {
-		if !slices.Contains(route.Absent, input.Name) {
-			continue
+	for _, input := range route.Staged.Inputs {
+		if s.world.Outdated[plan.Key{Namespace: s.name.Namespace, Name: input.Name}] {
+			return s.now.Add(batchDelay), nil
 		}
+	}
+	for _, input := range route.GoneInputs(newest) {
 		s.clock, s.goneSince = Clock{}, cmp.Or(s.goneSince, s.now)
 		if due := s.goneSince.Add(s.world.Policy.PruneDelay); due.After(s.now) {
 			return due, nil
 		}
-		if err := s.ConfirmGone(ctx, keyOf(input)); err != nil {
+		if err := s.ConfirmGone(ctx, input); err != nil {
 			return time.Time{}, err
 		}
 	}
@@ -136,6 +133,11 @@ func (s *step) awaitInputs(ctx context.Context, route *plan.Route, stored versio
 }
 
 func (s *step) decide(ctx context.Context, route *plan.Route, stored versions) (time.Time, error) {
+	// The route's waves have to be those of the stored state. A world that has it is on its way.
+	published := s.Rollouts()[s.name]
+	if stored.state() != nil && (s.publishStored(ptr.Deref(published, plan.Rollout{}).Problem) || route.Rollout != published) {
+		return time.Time{}, nil
+	}
 	input := newInput(route, stored, s.now)
 	health, holdsUnknown := s.observe(s.name, route.Clusters)
 	input.Health = func(id remote.ID) plan.Health { return health[id] }
@@ -144,20 +146,24 @@ func (s *step) decide(ctx context.Context, route *plan.Route, stored versions) (
 		// Nothing is lost if every cluster was to hold the present content anyway.
 		input.Lost = s.last.Status.Phase != api.RolloutComplete || !s.last.Newest.Equal(route.Staged)
 	}
+	if input.State == nil && !input.Lost {
+		s.first = cmp.Or(s.first, input.Content)
+		input.Content = s.first
+	}
 	decision := Decide(input)
-	s.clock = decision.Clock
+	s.clock = decision.NextClock
 	if decision.Next != nil {
-		if err := s.Store.save(ctx, s.name, stored, route.Staged, decision.Next); err != nil {
+		if err := s.save(ctx, input, stored, decision.Next); err != nil {
 			return time.Time{}, err
 		}
-		decision.RequeueAt = s.now
+		s.first = nil
 	}
 	for _, event := range decision.Events {
 		s.Announce(route.Source, event)
 	}
 	s.publishStored(nil)
 	if decision.Next != nil {
-		return decision.RequeueAt, nil
+		return s.now, nil
 	}
 	s.Observed(s.name, s.Rollouts()[s.name], decision.Progress)
 	// A version that cannot be removed holds nothing up. It is tried again.
@@ -166,6 +172,15 @@ func (s *step) decide(ctx context.Context, route *plan.Route, stored versions) (
 		decision.RequeueAt = plan.Earliest(decision.RequeueAt, s.now.Add(time.Minute))
 	}
 	return decision.RequeueAt, nil
+}
+
+func (s *step) save(ctx context.Context, input Input, stored versions, next *State) error {
+	if (input.State == nil || input.State.Version != next.Version) && !s.world.Policy.Trusts(s.name.Namespace) {
+		if err := s.Store.checkBudget(s.name, input.Content); err != nil {
+			return err
+		}
+	}
+	return s.Store.save(ctx, s.name, stored, input.Content, next)
 }
 
 // publishStored reports whether anything has changed.

@@ -31,6 +31,9 @@ const (
 	annotationState = api.VersionPrefix + "state"
 )
 
+// maxVersions is how many a source has at most: the newest, the stable one and the one before.
+const maxVersions = 3
+
 // version is one stored Secret.
 type version struct {
 	name            types.NamespacedName
@@ -42,6 +45,7 @@ type version struct {
 	content *source.Staged
 	// state is nil if it has none, or that is damaged.
 	state *State
+	size  int
 }
 
 func parseVersion(secret *corev1.Secret) (*version, bool) {
@@ -50,6 +54,7 @@ func parseVersion(secret *corev1.Secret) (*version, bool) {
 		source: plan.ParseKey(secret.Annotations[annotationSource]),
 	}
 	v.number, _ = strconv.Atoi(secret.Labels[labelNumber]) // Its name then does not fit.
+	v.size = sizeOf(secret.Data)
 	var layout source.Layout
 	if json.Unmarshal([]byte(secret.Annotations[annotationLayout]), &layout) == nil {
 		v.content = source.NewStaged(layout, secret.Data)
@@ -59,6 +64,15 @@ func parseVersion(secret *corev1.Secret) (*version, bool) {
 		v.state = state
 	}
 	return v, secret.Type == api.SecretTypeVersion && secret.Name == versionName(v.source, v.number) && secret.DeletionTimestamp == nil
+}
+
+// sizeOf counts each Secret as at least a few kilobytes, so that the budget bounds their number too.
+func sizeOf(data map[string][]byte) int {
+	size := 8 << 10
+	for key, value := range data {
+		size += len(key) + len(value)
+	}
+	return size
 }
 
 func versionName(of plan.Key, number int) string {
@@ -99,12 +113,23 @@ type Store struct {
 	secrets   typedcorev1.SecretInterface
 	namespace string
 	mirror    conn.Mirror[*corev1.Secret, *version]
+	index     index
 }
 
 // NewStore makes no request.
 func NewStore(hub *conn.Client, namespace string) *Store {
-	s := &Store{secrets: hub.Core.Secrets(namespace), namespace: namespace}
-	s.mirror.Reduce = parseVersion
+	return newStore(hub.Core.Secrets(namespace), namespace)
+}
+
+func newStore(secrets typedcorev1.SecretInterface, namespace string) *Store {
+	s := &Store{secrets: secrets, namespace: namespace}
+	s.mirror.Reduce = func(secret *corev1.Secret) (*version, bool) {
+		v, isVersion := parseVersion(secret)
+		if isVersion {
+			s.index.add(v)
+		}
+		return v, isVersion
+	}
 	return s
 }
 
@@ -112,14 +137,25 @@ func (s *Store) feed() conn.Feed {
 	return conn.NewFeed(s.secrets, metav1.ListOptions{LabelSelector: labelNumber})
 }
 
-// of looks at the versions of every source. Those are few.
-func (s *Store) of(name plan.Key) (found versions) {
+func (s *Store) of(name plan.Key) versions { return s.index.find(name, s.mirror.Get) }
+
+// namespaceBudget bounds the versions of one namespace's sources. They count against no quota of its own,
+// and many sources can have one large input.
+const namespaceBudget = 32 << 20
+
+// checkBudget fails if there is no room for another version of a source, beside those of the others in its namespace.
+func (s *Store) checkBudget(of plan.Key, content *source.Staged) error {
+	used := maxVersions * sizeOf(content.Data)
 	for _, v := range s.mirror.Items() {
-		if v.source == name {
-			found = append(found, v)
+		if v.source.Namespace == of.Namespace && v.source != of {
+			used += v.size
 		}
 	}
-	return found
+	if used <= namespaceBudget {
+		return nil
+	}
+	return plan.NewProblem(api.ReasonForbidden, "the versions of the sources in namespace %s would take over %d MiB, so nothing moves on; "+
+		"give fewer of them a rollout, or add it to --trusted-namespaces", of.Namespace, namespaceBudget>>20)
 }
 
 func (s *Store) create(ctx context.Context, of plan.Key, content *source.Staged, state *State) error {
@@ -181,14 +217,17 @@ func (s *Store) tidy(ctx context.Context, all versions, keep func(number int) bo
 	return nil
 }
 
-// save stores a new state. It makes room first, so that a source never has more than three versions.
+// save stores a new state. It makes room first, so that a source never has more than maxVersions.
 func (s *Store) save(ctx context.Context, of plan.Key, all versions, content *source.Staged, next *State) error {
 	newest := all.newest()
 	if newest != nil && newest.number == next.Version {
 		return s.setState(ctx, newest, next)
 	}
 	err := s.tidy(ctx, all, func(number int) bool {
-		return newest != nil && (number == newest.number || number == newest.state.Stable)
+		if newest == nil {
+			return number == next.Stable && number != next.Version
+		}
+		return number == newest.number || number == newest.state.Stable
 	})
 	if err != nil {
 		return err
@@ -198,6 +237,9 @@ func (s *Store) save(ctx context.Context, of plan.Key, all versions, content *so
 
 // explain passes on none of the server's words, which may quote the data.
 func (s *Store) explain(err error) *plan.Problem {
+	if problem, isOurs := errors.AsType[*plan.Problem](err); isOurs {
+		return problem
+	}
 	refusal, answered := errors.AsType[*apierrors.StatusError](err)
 	switch {
 	case apierrors.IsForbidden(err):

@@ -29,9 +29,9 @@ type Progress struct {
 	Waves   []api.WaveStatus
 	Skipped []api.SkippedCluster
 	Message string
-	// SoakEnds is zero unless the wave soaks.
-	SoakEnds time.Time
-	Awaiting bool
+	// SoakEnds is zero unless the wave soaks, and TimesOut while it is healthy.
+	SoakEnds, TimesOut time.Time
+	Awaiting           bool
 }
 
 // survey is the state of the waves that have begun. One that has passed has to stay healthy too.
@@ -40,8 +40,7 @@ type survey struct {
 	failed, waiting string
 }
 
-// watchWave reports whether the state has changed.
-func (m *machine) watchWave() bool {
+func (m *machine) watchWave() {
 	state := &m.state
 	// The waves may have been edited.
 	wave := min(state.Wave, len(m.Waves))
@@ -52,15 +51,13 @@ func (m *machine) watchWave() bool {
 	switch soakEnds := clock.healthySince.Add(m.Spec.Soak); {
 	case found.failed != "":
 		m.fail(found.failed)
-		return true
 	case found.waiting != "" && clock.unhealthy >= m.Spec.Timeout:
 		m.fail(fmt.Sprintf("wave %d was not healthy within %s; %s", wave, m.Spec.Timeout, found.waiting))
-		return true
 	case found.waiting != "":
-		m.Progress.Message, m.RequeueAt = found.waiting, m.Now.Add(m.Spec.Timeout-clock.unhealthy)
+		m.RequeueAt = m.Now.Add(m.Spec.Timeout - clock.unhealthy)
+		m.Progress.Message, m.Progress.TimesOut = found.waiting, m.RequeueAt
 	case isLast || state.Promoted || (!soakEnds.After(m.Now) && !m.Spec.Manual):
 		m.advance()
-		return true
 	case soakEnds.After(m.Now):
 		m.Progress.Message, m.Progress.SoakEnds, m.RequeueAt = fmt.Sprintf("wave %d is healthy, and has to stay so for %s", wave, m.Spec.Soak), soakEnds, soakEnds
 	default:
@@ -70,11 +67,10 @@ func (m *machine) watchWave() bool {
 			m.note(eventAwaiting, "version %d: %s", state.Version, m.Progress.Message)
 		}
 	}
-	return false
 }
 
 func (m *machine) tick(healthy bool) *Clock {
-	pin, clock := m.state.trial(), m.Input.Clock
+	pin, clock := m.state.trial(), m.Clock
 	if clock.trial != pin.Trial() || clock.wave != m.state.Wave {
 		clock = Clock{trial: pin.Trial(), wave: m.state.Wave, last: m.Now}
 	}
@@ -87,8 +83,8 @@ func (m *machine) tick(healthy bool) *Clock {
 	} else {
 		clock.healthySince = time.Time{}
 	}
-	m.Decision.Clock = clock
-	return &m.Decision.Clock
+	m.NextClock = clock
+	return &m.NextClock
 }
 
 var unreported = plan.NewProblem(api.ReasonPending, "it has not reported on this version")
@@ -127,6 +123,9 @@ func (m *machine) survey(begun int) (found survey) {
 	}
 	if found.waiting == "" && firstSkipped != "" && progress.Waves[begun-1].Healthy == 0 {
 		found.waiting = "every cluster of the wave is skipped, such as " + firstSkipped
+	}
+	if found.waiting == "" && !slices.ContainsFunc(progress.Waves, func(wave api.WaveStatus) bool { return wave.Healthy > 0 }) {
+		found.waiting = "the clusters that were to try this version have gone"
 	}
 	return found
 }

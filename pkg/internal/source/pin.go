@@ -33,13 +33,15 @@ func ParseVersionID(text string) VersionID {
 // Pin says which version some clusters are to hold.
 type Pin struct {
 	Version VersionID
-	// Newest is the number of the source's present content.
-	Newest int
+	// Newest is the number of the source's present content, and Stable that of the last to be proven.
+	Newest, Stable int
 	// Attempt is set while the version is being tried on these clusters. It counts from 1, and a retry has the next.
 	Attempt int
 
 	// Outside an attempt, a copy keeps its data if that is of a version above Floor, or, with SparesOthers, of another series.
 	// So none goes back to an older value, whatever becomes of the waves, unless there is a rollback.
+	// Say 1 is stable, 2 has reached the second wave, and 3 begins at the first. The second is pinned to 1 again, but keeps 2, as Floor
+	// is 1. A rollback lifts Floor, and all go back. If the hub loses its versions, a new series begins, and spares what the old one wrote.
 	Floor        int
 	SparesOthers bool
 	// Waiting is the state of targets that hold the version, if that is not the newest.

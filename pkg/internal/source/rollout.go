@@ -37,6 +37,9 @@ type Wave struct {
 	Count, Percent int
 }
 
+// HasSize reports whether the wave is a number or a percentage.
+func (w Wave) HasSize() bool { return w.Count+w.Percent > 0 }
+
 // Size is how many a wave takes at most, of a source that has this many clusters. A percentage rounds up.
 func (w Wave) Size(clusters int) int {
 	switch {
@@ -88,7 +91,7 @@ func parseWave(text string) (wave Wave, err error) {
 	case size[2] != "":
 		wave.Percent = number
 	default:
-		wave.Count = number
+		wave.Text, wave.Count = "next "+size[1], number
 	}
 	return wave, nil
 }

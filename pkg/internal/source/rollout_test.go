@@ -12,7 +12,7 @@ import (
 func TestWavesAsPeopleTypeThem(t *testing.T) {
 	for text, want := range map[string]string{
 		"ring=dev; 10%":                   "ring=dev:25 10%:3 the rest:25",
-		"\ufeff 2 \r\n\r\n 50 % ;":        "2:2 50%:13 the rest:25",
+		"\ufeff 2 \r\n\r\n 50 % ;":        "next 2:2 50%:13 the rest:25",
 		"env in (dev, test),tier=edge\n*": "env in (dev, test),tier=edge:25 *:25 the rest:25",
 		"canary":                          "canary:25 the rest:25",
 		" ; ":                             "is empty",

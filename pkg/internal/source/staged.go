@@ -77,28 +77,28 @@ func (s *Source) BindShared(inputs map[types.NamespacedName]Input) *Composition 
 	return c
 }
 
-// Stage returns the present content of a source with a rollout, given the result of BindShared, or why there is none.
-func (s *Source) Stage(shared *Composition) (*Staged, *Unavailable) {
+// Stage returns the present content of a source with a rollout, given the result of BindShared. If it returns nil, that has the problem.
+func (s *Source) Stage(shared *Composition) *Staged {
 	if shared.Problem != nil {
-		return nil, shared.Problem
+		return nil
 	}
 	layout := Layout{Type: cmp.Or(s.secret.Type, corev1.SecretTypeOpaque)}
 	for i, name := range shared.Used {
 		layout.Inputs = append(layout.Inputs, StagedInput{Name: name, Type: shared.data[i].Type()})
 	}
 	if s.IsComposed() && s.VariesByCluster() {
-		return s.stageParts(layout, shared), nil
+		return s.stageParts(layout, shared)
 	}
 	template := s.Template
 	if s.IsComposed() {
 		template = s.Compose(shared, s.Seen).Template
 	}
 	if template == nil {
-		return nil, shared.Problem
+		return nil
 	}
 	all := template.On(remote.ID{})
 	layout.Type = all.Type
-	return &Staged{Layout: layout, Data: all.Data(), Digest: all.Digest}, nil
+	return &Staged{Layout: layout, Data: all.Data(), Digest: all.Digest}
 }
 
 func (s *Source) stageParts(layout Layout, shared *Composition) *Staged {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
@@ -42,7 +43,11 @@ func announce(log logr.Logger, events record.EventRecorder, sum *summary, announ
 
 func announceRotation(log logr.Logger, events record.EventRecorder, sum *summary) {
 	// With the version, the recorder does not fold two rotations into one event.
-	message := fmt.Sprintf("the new data (version %s) has reached %d of %d targets", sum.route.Version(), sum.status.ReadyTargets, sum.status.Targets)
+	version := sum.route.Version()
+	if rollout := sum.status.Rollout; rollout != nil {
+		version = strconv.Itoa(rollout.Version)
+	}
+	message := fmt.Sprintf("the new data (version %s) has reached %d of %d targets", version, sum.status.ReadyTargets, sum.status.Targets)
 	log.Info("Rotated", "message", message)
 	events.Event(referenceTo(sum.source), corev1.EventTypeNormal, "Rotated", message)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"reflect"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -25,7 +26,9 @@ type observed struct {
 func (a *Aggregator) Observe(name plan.Key, of *plan.Rollout, progress rollout.Progress) {
 	a.mu.Lock()
 	now := observed{of: of, Progress: progress}
-	changed := a.rollouts[name].of != of || !reflect.DeepEqual(a.rollouts[name].Progress, progress)
+	// The time is the same to the second while the wave stays unhealthy.
+	now.TimesOut = now.TimesOut.Truncate(time.Second).Round(0)
+	changed := a.rollouts[name].of != of || !reflect.DeepEqual(a.rollouts[name].Progress, now.Progress)
 	a.rollouts[name] = now
 	a.mu.Unlock()
 	if changed {
@@ -51,6 +54,9 @@ func (s *summary) describeRollout(seen observed) {
 	status.Skipped, status.Message = seen.Skipped, cmp.Or(status.Message, seen.Message)
 	if !seen.SoakEnds.IsZero() {
 		status.SoakEnds = new(metav1.Unix(seen.SoakEnds.Unix(), 0))
+	}
+	if !seen.TimesOut.IsZero() {
+		status.TimesOut = new(metav1.Unix(seen.TimesOut.Unix(), 0))
 	}
 	if seen.Awaiting {
 		status.Phase = api.RolloutAwaitingPromotion

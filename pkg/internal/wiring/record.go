@@ -49,8 +49,8 @@ type started struct {
 	Revision string `json:"revision,omitempty"`
 	// Keys has key=revision for each that they read, unless they read all.
 	Keys string `json:"keys,omitempty"`
-	// Rolled is set if we started them, for that revision.
-	Rolled bool `json:"rolled,omitempty"`
+	// Version is the number of the rollout's version for which we started them, if we did.
+	Version int `json:"version,omitempty"`
 }
 
 // outdatedRevision is no copy's.

@@ -48,8 +48,9 @@ func (e *edit) restarts() {
 	}
 	e.followRoll()
 	for _, name := range e.names {
-		started := e.record.Copies[name].started
-		if started.Rolled && started.Revision == e.Input.Copies[e.key(name)].Revision && (e.record.Roll != nil || !e.After.progress.available) {
+		// A version that came on top of an unproven one has that one's changes too.
+		known := e.Input.Copies[e.key(name)]
+		if e.record.Copies[name].Version > known.StableVersion && (e.record.Roll != nil || !e.After.progress.available) {
 			lazymap.Put(&e.plan.Unavailable, e.key(name), e.Object)
 		}
 	}
@@ -73,6 +74,7 @@ func (e *edit) track(name string, reads *usage) {
 		e.step("restart on future changes of", name)
 	}
 	if before.Revision == "" || before.Keys != now.Keys {
+		now.Version = before.Version
 		e.update(name, func(entry *entry) { entry.started = now })
 	}
 }

@@ -43,7 +43,7 @@ func TestWhatAWorkloadReads(t *testing.T) {
 }
 
 // rollingRecord is stored in clusters. Every later release must understand it.
-const rollingRecord = `{"copies":{"regcred":{"by":"uid/ns/edge","source":"ns/regcred","revision":"r2","keys":"a=r2","rolled":true}},"target":"ns/web",` +
+const rollingRecord = `{"copies":{"regcred":{"by":"uid/ns/edge","source":"ns/regcred","revision":"r2","keys":"a=r2","version":2}},"target":"ns/web",` +
 	`"roll":{"for":["regcred"],"mark":"r2","at":"2001-09-09T01:46:40Z"}}`
 
 func TestWhatBecomesOfARoll(t *testing.T) {

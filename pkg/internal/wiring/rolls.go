@@ -25,7 +25,7 @@ func (e *edit) roll(outdated []string) {
 	var revisions []string
 	for _, name := range outdated {
 		now := e.Input.Copies[e.key(name)].startedWith(e.After.usageOf(name))
-		now.Rolled = true
+		now.Version = e.Input.Copies[e.key(name)].Version
 		revisions = append(revisions, now.Revision)
 		e.update(name, func(entry *entry) { entry.started = now })
 		e.step("restart for", name)

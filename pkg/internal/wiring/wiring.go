@@ -34,6 +34,8 @@ type Copy struct {
 	Arriving bool
 	// Changed is when we changed the data, if workloads have yet to follow.
 	Changed time.Time
+	// Version and StableVersion are numbers of a rollout, or zero.
+	Version, StableVersion int
 	// Due is the stamp's.
 	Due plan.RestartDue
 }
@@ -85,7 +87,7 @@ type Plan struct {
 	Problems map[plan.Key]*plan.Problem
 	// Settling has those among them for which a roll is yet to be asked for.
 	Settling map[plan.Key]bool
-	// Unavailable has, for a copy, a workload that was rolled for its present data and is not available again.
+	// Unavailable has, for a copy, a workload that was rolled for a later version than the stable one, and is not available again.
 	Unavailable map[plan.Key]*Object
 	// Stalled has the workloads whose Pods will not be replaced without help. Rolls is for the next Input.
 	Stalled []*Object

@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/clusterdelivery"
+	"github.com/secret-courier/secret-courier/pkg/internal/status"
+	"github.com/secret-courier/secret-courier/remote/conn"
+)
+
+// followRollouts marks the clusters that wait for a wave, since that changes no record. It returns a note if it cannot tell.
+func (l clusterList) followRollouts(ctx context.Context, client *conn.Client, records clusterRecords, fallback string) string {
+	waiting := map[string][]*api.SecretDelivery{}
+	list := func(deliveries status.Deliveries, namespace string) error {
+		_, err := conn.Each(ctx, conn.NewFeed(deliveries.In(namespace), metav1.ListOptions{}), func(delivery *api.SecretDelivery) {
+			for _, cluster := range ptr.Deref(delivery.Status.Rollout, api.RolloutStatus{}).Behind {
+				waiting[cluster] = append(waiting[cluster], delivery)
+			}
+		})
+		return err
+	}
+	deliveries, err := status.NewDeliveries(client)
+	if err == nil {
+		err = list(deliveries, metav1.NamespaceAll)
+	}
+	if apierrors.IsForbidden(err) {
+		err = list(deliveries, fallback)
+	}
+	for i := range l.Items {
+		item := &l.Items[i]
+		for _, delivery := range waiting[item.id().String()] {
+			item.waitFor(delivery, records.byID[item.id()])
+		}
+	}
+	if err != nil {
+		return "the sources' status cannot be read, so a cluster that waits for its wave of a rollout shows as Delivered"
+	}
+	return ""
+}
+
+func (c *clusterItem) waitFor(delivery *api.SecretDelivery, record *clusterdelivery.Record) {
+	name, rollout := delivery.Namespace+"/"+delivery.Name, delivery.Status.Rollout
+	for _, group := range record.Groups {
+		if group.Source != name || group.Reason != api.ReasonDelivered {
+			continue
+		}
+		c.ReadyTargets -= len(group.Namespaces)
+		if c.Reason == api.ReasonDelivered {
+			c.Reason, c.Since = behindReason(rollout), rollout.History[0].Created
+			c.Message = fmt.Sprintf("%s: it does not hold version %d", name, rollout.Version)
+		}
+	}
+}
+
+// behindReason is that of the targets which do not get the newest version.
+func behindReason(rollout *api.RolloutStatus) api.Reason {
+	switch rollout.Phase {
+	case api.RolloutHalted:
+		return api.ReasonRolloutHalted
+	case api.RolloutRolledBack:
+		return api.ReasonRolledBack
+	}
+	return api.ReasonRolloutWaiting
+}

@@ -1,0 +1,65 @@
+package rollout
+
+import (
+	"context"
+	"fmt"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/plan"
+	"github.com/secret-courier/secret-courier/pkg/internal/source"
+	"github.com/secret-courier/secret-courier/remote/conn"
+)
+
+// storedVersion is on hubs. Every later release must understand it.
+func storedVersion() *corev1.Secret {
+	return &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: "token-d4250d56d6a2fee5-v2", ResourceVersion: "1", Labels: map[string]string{"version.secret-courier.io/number": "2"},
+			Annotations: map[string]string{
+				"version.secret-courier.io/source": "team/token", "version.secret-courier.io/state": storedState,
+				"version.secret-courier.io/layout": `{"type":"Opaque","annotations":{"secret-courier.io/from":"db,for-${cluster.name}"},"inputs":[{"name":"db","type":"Opaque"}]}`,
+			},
+		},
+		Type: "secret-courier.io/version", Data: map[string][]byte{"1.token": []byte("x")},
+	}
+}
+
+func TestAStoredVersionIsUnderstood(t *testing.T) {
+	g := NewWithT(t)
+	v, isVersion := parseVersion(storedVersion())
+	g.Expect(isVersion).To(BeTrue())
+	g.Expect(v.source).To(Equal(name))
+	g.Expect(v.state.Wave).To(Equal(1))
+	g.Expect(v.content.Inputs).To(ConsistOf(source.StagedInput{Name: "db", Type: corev1.SecretTypeOpaque}))
+	g.Expect(v.content.ChangedKeys(nil)).To(ConsistOf("+token"))
+}
+
+func TestANamespaceHasABudget(t *testing.T) {
+	g, store, large := NewWithT(t), newStore(nil, "system"), source.NewStaged(source.Layout{}, map[string][]byte{"data": make([]byte, 1<<20)})
+	list := &corev1.SecretList{}
+	for i := range 29 {
+		secret, of := storedVersion(), plan.Key{Namespace: "team", Name: fmt.Sprint("source-", i)}
+		secret.Name, secret.Annotations[annotationSource], secret.Data = versionName(of, 2), of.String(), large.Data
+		list.Items = append(list.Items, *secret)
+	}
+	g.Expect(store.mirror.List(t.Context(), conn.NewFeed(fixedList{list}, metav1.ListOptions{}))).To(Succeed())
+	g.Expect(store.checkBudget(name, large)).To(HaveField("Reason", api.ReasonForbidden))
+	g.Expect(store.checkBudget(plan.Key{Namespace: "team", Name: "source-0"}, large)).To(Succeed())
+	g.Expect(store.checkBudget(plan.Key{Namespace: "other", Name: "token"}, large)).To(Succeed())
+}
+
+// fixedList is a feed that only ever lists these.
+type fixedList struct{ list *corev1.SecretList }
+
+func (f fixedList) List(context.Context, metav1.ListOptions) (*corev1.SecretList, error) {
+	return f.list, nil
+}
+func (fixedList) Watch(context.Context, metav1.ListOptions) (watch.Interface, error) {
+	return watch.NewEmptyWatch(), nil
+}
