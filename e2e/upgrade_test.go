@@ -191,6 +191,7 @@ var _ = DescribeTable("An upgrade from the last release disturbs nothing, and ca
 	// This roll waits for the settle delay, as a needless one would.
 	delivered("missed")
 	Expect(token(east, "missed")()).To(Equal("v2"))
+	Eventually(copyOn).WithArguments(east, "missed").ShouldNot(HaveField("Annotations", HaveKey(api.StampRestartDue)))
 	caughtUpPruning(east, "east")
 
 	By("and leaving the rest alone")
@@ -207,7 +208,9 @@ var _ = DescribeTable("An upgrade from the last release disturbs nothing, and ca
 			perCopy[write.About.Name]++
 		}
 	}
-	Expect(perCopy).To(And(HaveKey("missed"), HaveEach(1)), "a copy may be written once, to extend its stamp")
+	Expect(perCopy).To(HaveKeyWithValue("missed", 2), "its data, and the end of its restart-due")
+	delete(perCopy, "missed")
+	Expect(perCopy).To(HaveEach(1), "a copy may be written once, to extend its stamp")
 	for _, name := range []string{"wired", "nephios", "mass-0", "waiting", "missed"} {
 		Expect(copyOn(east, name).Annotations).To(HaveKeyWithValue(api.StampTarget, home+"/"+name))
 	}
