@@ -36,13 +36,13 @@ func must[T any](value T, err error) T {
 
 var parts = map[string]func(*bench){
 	"real": (*bench).real, "memory": (*bench).memory, "scale": (*bench).scale, "large": (*bench).large,
-	"neighbours": (*bench).neighbours, "records": (*bench).records, "inputs": (*bench).inputs, "limit": (*bench).limit,
+	"neighbours": (*bench).neighbours, "records": (*bench).records, "inputs": (*bench).inputs, "rollout": (*bench).rollout, "limit": (*bench).limit,
 }
 
 func main() {
 	names := os.Args[1:]
 	if len(names) == 0 {
-		names = []string{"real", "memory", "scale", "large", "neighbours", "records", "inputs"}
+		names = []string{"real", "memory", "scale", "large", "neighbours", "records", "inputs", "rollout"}
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
@@ -66,7 +66,7 @@ func run(ctx context.Context, name string) (err error) {
 		}
 	}()
 	if parts[name] == nil {
-		return fmt.Errorf("no such part; choose real, memory, scale, large, neighbours, records, inputs or limit")
+		return fmt.Errorf("no such part; choose real, memory, scale, large, neighbours, records, inputs, rollout or limit")
 	}
 	b := &bench{ctx: ctx, local: must(rig.NewLocal(ctx))}
 	defer func() { check(b.local.Close()) }()

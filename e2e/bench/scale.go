@@ -86,7 +86,11 @@ func (s *simulation) hubWrites(during func()) int {
 	began := time.Now()
 	during()
 	time.Sleep(5 * time.Second)
-	return len(slices.DeleteFunc(must(s.hub.Server.Requests()), func(r rig.Request) bool { return r.Received.Before(began) || !r.Writes() }))
+	return len(s.hubWritesSince(began))
+}
+
+func (s *simulation) hubWritesSince(began time.Time) []rig.Request {
+	return slices.DeleteFunc(must(s.hub.Server.Requests()), func(r rig.Request) bool { return r.Received.Before(began) || !r.Writes() })
 }
 
 func (s *simulation) idle() string {
