@@ -159,7 +159,14 @@ func (l *leader) deliver(ctx context.Context) error {
 		if first {
 			writers.Go(func() error { rollouts.Run(ctx); return nil })
 			// It tells the workers what they held, so they must exist. Without the inputs, it would record composed sources as pending.
-			writers.Go(func() error { conn.Sleep(inputsRead, inputsTimeout); out.clusters.Run(ctx); return nil })
+			writers.Go(func() error {
+				waiting, cancel := context.WithTimeout(inputsRead, inputsTimeout)
+				defer cancel()
+				out.clusters.ReadCredentials(waiting)
+				<-waiting.Done()
+				out.clusters.Run(ctx)
+				return nil
+			})
 		}
 	})
 	l.restore = cmp.Or(restore, l.restore)

@@ -1,6 +1,7 @@
 package clusterdelivery
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -19,17 +20,45 @@ import (
 // namedSources is how many a warning names.
 const namedSources = 5
 
-// readRegistration notes the certificates of new credentials, and warns once of an annotation that cannot be read.
-func (w *Writer) readRegistration(cluster *remote.Cluster, m *memory) {
-	if credentials := cluster.Credentials; credentials.Version != m.credentialsVersion {
-		m.credentialsVersion, m.certificates = credentials.Version, nil
-		if credentials.Load != nil {
-			// The worker reports credentials that do not parse.
-			if config, err := credentials.Load(); err == nil {
-				m.certificates = certificate.InKubeconfig(config)
-			}
+// ReadCredentials notes the certificates of as many clusters as it can until ctx ends. It needs a world, and must return before Run.
+//
+// It is for the time in which Run has to wait. Parsing a fleet's kubeconfigs leaves much garbage,
+// which adds to the peak of memory once the connections are open.
+func (w *Writer) ReadCredentials(ctx context.Context) {
+	w.mu.Lock()
+	world := w.world
+	w.mu.Unlock()
+	for id, cluster := range world.Clusters {
+		if ctx.Err() != nil {
+			return
+		}
+		var read memory
+		read.noteCertificates(cluster.Credentials)
+		w.mu.Lock()
+		e := w.clusters[id]
+		e.memory = read
+		w.clusters[id] = e
+		w.mu.Unlock()
+	}
+}
+
+// noteCertificates parses only credentials that have changed.
+func (m *memory) noteCertificates(credentials remote.Credentials) {
+	if credentials.Version == m.credentialsVersion {
+		return
+	}
+	m.credentialsVersion, m.certificates = credentials.Version, nil
+	if credentials.Load != nil {
+		// The worker reports credentials that do not parse.
+		if config, err := credentials.Load(); err == nil {
+			m.certificates = certificate.InKubeconfig(config)
 		}
 	}
+}
+
+// readRegistration notes the certificates of new credentials, and warns once of an annotation that cannot be read.
+func (w *Writer) readRegistration(cluster *remote.Cluster, m *memory) {
+	m.noteCertificates(cluster.Credentials)
 	warning := ""
 	if _, invalid := plan.IsDrained(cluster); invalid != nil {
 		warning = invalid.Error()

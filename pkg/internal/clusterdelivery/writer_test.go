@@ -11,6 +11,7 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/tools/record"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
@@ -248,4 +249,24 @@ func TestAForgedStampTakesLittleRoom(t *testing.T) {
 	long := strings.Repeat("x", 100_000)
 	forged := leftoverRow(plan.Leftover{Copy: &plan.Secret{Stamp: &plan.Stamp{Source: plan.ParseKey(long), Selection: plan.Selection{Selector: long, LabelsFrom: long}}}})
 	NewWithT(t).Expect(len(fmt.Sprint(forged))).To(BeNumerically("<", 1000))
+}
+
+func TestCredentialsThatAreReadAheadAreNotParsedAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, parses := NewWithT(t), 0
+		cluster := clustertest.Cluster("east")
+		cluster.Credentials.Load = func() (*clientcmdapi.Config, error) { parses++; return east.Credentials.Load() }
+		w := NewWriter(Options{Store: Discard})
+		defer w.Close()
+		w.SetWorld(clustertest.World(cluster))
+
+		ended, cancel := context.WithCancel(t.Context())
+		cancel()
+		w.ReadCredentials(ended)
+		g.Expect(parses).To(BeZero(), "Run need not wait any longer")
+		w.ReadCredentials(t.Context())
+		g.Expect(parses).To(Equal(1))
+		w.reconcile(t.Context(), cluster.ID)
+		g.Expect(parses).To(Equal(1))
+	})
 }

@@ -4,11 +4,20 @@ import (
 	"context"
 	"maps"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/secret-courier/secret-courier/pkg/internal/source"
+)
+
+const (
+	// After a start, inputs are read while the clusters are dialled. With too few fetchers they end
+	// last, and the work that waits for them comes when the heap is at its largest.
+	inputFetchers = 4 * fetchers
+	// batchDelay is how long a fetched input may wait for a snapshot while others are queued.
+	batchDelay = 250 * time.Millisecond
 )
 
 // inputs caches the Secrets that sources name in from. Their metadata comes by the same watch as the
@@ -29,6 +38,8 @@ type inputs struct {
 	outdated map[types.NamespacedName]bool
 	// published is an immutable copy of wanted, or nil once that has changed.
 	published map[types.NamespacedName]source.Input
+	// batching is set while a snapshot is due within batchDelay.
+	batching bool
 }
 
 func (in *inputs) run(ctx context.Context) {
@@ -37,9 +48,11 @@ func (in *inputs) run(ctx context.Context) {
 	in.queue = queue
 	in.mu.Unlock()
 	in.updateAll()
-	stop := startFetchers(queue, func(name types.NamespacedName) bool { return in.fetch(ctx, name) })
+	for range inputFetchers / fetchers {
+		stop := startFetchers(queue, func(name types.NamespacedName) bool { return in.fetch(ctx, name) })
+		defer stop()
+	}
 	<-ctx.Done()
-	stop()
 }
 
 // want replaces the set of inputs. The data of those that are no longer in it is dropped.
@@ -99,24 +112,24 @@ func (in *inputs) updateAll() {
 // judge needs mu. While an input is being fetched, the version that was last fetched stands, as a source's does.
 func (in *inputs) judge(name types.NamespacedName) {
 	if decided, mayRead := in.candidate(name).Judge(name.Name, in.consent(name.Namespace)); !mayRead {
-		in.set(name, decided)
+		in.set(name, decided, in.changed)
 	} else if in.wanted[name].State == source.InputMissing {
 		// An optional input that has come must not be passed over any longer.
-		in.set(name, source.Input{})
+		in.set(name, source.Input{}, in.changed)
 	}
-	if in.noteOutdated(name) && in.queue != nil {
+	if in.noteOutdated(name, in.changed) && in.queue != nil {
 		in.queue.Add(name)
 	}
 }
 
 // noteOutdated needs mu. It returns the answer of isOutdated.
-func (in *inputs) noteOutdated(name types.NamespacedName) bool {
+func (in *inputs) noteOutdated(name types.NamespacedName, changed func()) bool {
 	outdated := in.isOutdated(name)
 	if outdated && in.wanted[name].State == source.InputReady {
 		in.outdated[name] = true
 	} else if in.outdated[name] {
 		delete(in.outdated, name)
-		in.changed()
+		changed()
 	}
 	return outdated
 }
@@ -129,10 +142,26 @@ func (in *inputs) isOutdated(name types.NamespacedName) bool {
 	return wanted && mayRead && current.ResourceVersion != candidate.ResourceVersion
 }
 
-func (in *inputs) set(name types.NamespacedName, input source.Input) {
+func (in *inputs) set(name types.NamespacedName, input source.Input, changed func()) {
 	if in.wanted[name] != input {
 		in.wanted[name], in.published = input, nil
+		changed()
+	}
+}
+
+// fetched needs mu. Each snapshot costs time and memory for every input, so a run of fetches shares a few.
+func (in *inputs) fetched() {
+	switch {
+	case in.queue.Len() == 0:
 		in.changed()
+	case !in.batching:
+		in.batching = true
+		time.AfterFunc(batchDelay, func() {
+			in.mu.Lock()
+			defer in.mu.Unlock()
+			in.batching = false
+			in.changed()
+		})
 	}
 }
 
@@ -151,8 +180,8 @@ func (in *inputs) fetch(ctx context.Context, name types.NamespacedName) (retry b
 	if !in.isOutdated(name) {
 		return false
 	}
-	in.set(name, input)
-	in.noteOutdated(name)
+	in.set(name, input, in.fetched)
+	in.noteOutdated(name, in.fetched)
 	// Without a version, the read has failed, or has seen what the watches have not brought yet.
 	return input.ResourceVersion == ""
 }

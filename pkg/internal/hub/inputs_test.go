@@ -2,6 +2,9 @@ package hub
 
 import (
 	"errors"
+	"fmt"
+	"maps"
+	"slices"
 	"testing"
 	"testing/synctest"
 
@@ -25,6 +28,13 @@ func (s *stub) input(name string, state source.InputState, version string) {
 	if got := s.latest().Inputs[named(name)]; got.State != state || got.ResourceVersion != version {
 		s.t.Errorf("the input %s is %+v, want state %d at %q", name, got, state, version)
 	}
+}
+
+// fetchAny answers one of the fetches that are under way, and returns its name.
+func (s *stub) fetchAny() (name string) {
+	s.locked(func() { name = slices.Sorted(maps.Keys(s.fetches))[0] })
+	s.fetched(name + "@1 consenting")
+	return name
 }
 
 func TestInputs(t *testing.T) {
@@ -89,6 +99,28 @@ func TestInputs(t *testing.T) {
 			s.send(watch.Modified, "db@2 consenting")
 			s.fetched("db@3")
 			s.input("db", source.InputForbidden, "")
+		},
+		"fetches share a snapshot while others are queued, and a slow one holds up none": func(s *stub) {
+			var names, secrets []string
+			for i := range inputFetchers + 5 {
+				names, secrets = append(names, fmt.Sprint("db", i)), append(secrets, fmt.Sprintf("db%d@1 consenting", i))
+			}
+			s.start()
+			s.list(secrets...)
+			s.want("other") // The answer about Namespaces would queue every input again.
+			s.want(names...)
+			for range 2 {
+				before, fetched := len(s.snapshots), []string{s.fetchAny(), s.fetchAny()}
+				elapse(batchDelay)
+				if made := len(s.snapshots) - before; made != 1 {
+					s.t.Errorf("two fetches made %d snapshots, want 1", made)
+				}
+				s.input(fetched[0], source.InputReady, "1")
+				s.input(fetched[1], source.InputReady, "1")
+			}
+			// After this one, none is queued.
+			s.fetchAny()
+			s.input(s.fetchAny(), source.InputReady, "1")
 		},
 		"a failed fetch is repeated": func(s *stub) {
 			begin(s)

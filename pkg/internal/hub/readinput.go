@@ -109,7 +109,7 @@ func (h *Hub) ReadInputs(ctx context.Context, names map[types.NamespacedName]boo
 			}
 			h.inputs.mu.Lock()
 			defer h.inputs.mu.Unlock()
-			h.inputs.set(name, input)
+			h.inputs.set(name, input, h.inputs.changed)
 			return nil
 		})
 	}
