@@ -130,7 +130,7 @@ var _ = Describe("A rollout", func() {
 		succeeds("rollback", "git", "-n", home)
 		Expect(waitFor("git")).To(failsWith("RolledBack", "version 2", "rollback"))
 		Eventually(tokens("git")).Should(Equal("v1 v1"))
-		Eventually(func() (string, error) { return hub.Kubectl(ctx, nil, "get", "clusterdeliveries", "-n", home) }).Should(haveRow("west", "RolledBack"))
+		Eventually(func() string { return succeeds("clusters", "-n", home) }).Should(haveRow("east", "RolledBack", "0/1"))
 		rotate(secret, "v3")
 		succeeds("promote", "git", "-n", home, "--all")
 		Expect(waitFor("git").Code).To(BeZero())

@@ -6,7 +6,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/clusterdelivery"
@@ -14,12 +13,12 @@ import (
 	"github.com/secret-courier/secret-courier/remote/conn"
 )
 
-// followRollouts marks the clusters that wait for a wave, since that changes no record. It returns a note if it cannot tell.
+// followRollouts marks the clusters that a rollout holds back, since that changes no record. It returns a note if it cannot tell.
 func (l clusterList) followRollouts(ctx context.Context, client *conn.Client, records clusterRecords, fallback string) string {
 	waiting := map[string][]*api.SecretDelivery{}
 	list := func(deliveries status.Deliveries, namespace string) error {
 		_, err := conn.Each(ctx, conn.NewFeed(deliveries.In(namespace), metav1.ListOptions{}), func(delivery *api.SecretDelivery) {
-			for _, cluster := range ptr.Deref(delivery.Status.Rollout, api.RolloutStatus{}).Behind {
+			for _, cluster := range heldBack(delivery.Status.Rollout) {
 				waiting[cluster] = append(waiting[cluster], delivery)
 			}
 		})
@@ -39,7 +38,7 @@ func (l clusterList) followRollouts(ctx context.Context, client *conn.Client, re
 		}
 	}
 	if err != nil {
-		return "the sources' status cannot be read, so a cluster that waits for its wave of a rollout shows as Delivered"
+		return "the sources' status cannot be read, so a cluster that a rollout holds back shows as Delivered"
 	}
 	return ""
 }
@@ -53,7 +52,7 @@ func (c *clusterItem) waitFor(delivery *api.SecretDelivery, record *clusterdeliv
 		c.ReadyTargets -= len(group.Namespaces)
 		if c.Reason == api.ReasonDelivered {
 			c.Reason, c.Since = behindReason(rollout), rollout.History[0].Created
-			c.Message = fmt.Sprintf("%s: it does not hold version %d", name, rollout.Version)
+			c.Message = fmt.Sprintf("%s: version %d is not complete there", name, rollout.Version)
 		}
 	}
 }

@@ -106,20 +106,23 @@ func printRollout(out screen, rollout *api.RolloutStatus) {
 
 // printHeldBack sums up the targets that are as the rollout wants them. It returns the others, and how many it has dealt with.
 func printHeldBack(out screen, st *api.SecretDeliveryStatus) (others []api.TargetStatus, held int) {
-	if st.Rollout == nil || len(st.Rollout.Behind) == 0 {
+	if len(heldBack(st.Rollout)) == 0 {
 		return st.NotReady, 0
 	}
 	reason := behindReason(st.Rollout)
-	out.line("%s: %s on %s", reason, count(st.Reasons[reason], "target", "targets"), firstOf(slices.Concat(st.Rollout.Behind, heldAhead(st.Rollout)), 5))
+	out.line("%s: %s on %s", reason, count(st.Reasons[reason], "target", "targets"), firstOf(heldBack(st.Rollout), 5))
 	return slices.DeleteFunc(slices.Clone(st.NotReady), func(target api.TargetStatus) bool { return target.Reason == reason }), st.Reasons[reason]
 }
 
-// heldAhead returns the clusters that keep a version which has failed.
-func heldAhead(rollout *api.RolloutStatus) []string {
-	if rollout.Phase.Failed() {
-		return rollout.Updated
+// heldBack returns the clusters whose targets have the behindReason. It takes nil for no rollout.
+func heldBack(rollout *api.RolloutStatus) []string {
+	switch {
+	case rollout == nil:
+		return nil
+	case rollout.Phase == api.RolloutHalted:
+		return slices.Concat(rollout.Behind, rollout.Updated)
 	}
-	return nil
+	return rollout.Behind
 }
 
 // rolloutLine is that in one line, for a rollout that is under way.

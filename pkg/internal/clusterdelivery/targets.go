@@ -108,7 +108,7 @@ func moreUrgent(a, b *plan.Problem) *plan.Problem {
 // onlyPending reports whether a delivery is under way, and nothing is wrong.
 func onlyPending(worst *plan.Problem) bool { return worst != nil && worst.Reason == api.ReasonPending }
 
-// onlyRollingOut reports whether nothing but a rollout that is under way keeps a source's targets from being ready.
+// onlyRollingOut reports whether nothing but its rollout keeps a source's targets from being ready.
 func onlyRollingOut(src *source.Source, worst *plan.Problem) bool {
-	return src.Pin != nil && worst != nil && (worst.Reason == api.ReasonRolloutWaiting || (src.Pin.Trial() != "" && onlyPending(worst)))
+	return src.Pin != nil && worst != nil && (worst.Reason == src.Pin.Waiting.Reason || (src.Pin.Trial() != "" && onlyPending(worst)))
 }

@@ -21,9 +21,9 @@ func newFetchQueue() workqueue.TypedRateLimitingInterface[types.NamespacedName] 
 }
 
 // startFetchers works the queue off until stop is called.
-func startFetchers(queue workqueue.TypedRateLimitingInterface[types.NamespacedName], fetch func(types.NamespacedName) (retry bool)) (stop func()) {
+func startFetchers(count int, queue workqueue.TypedRateLimitingInterface[types.NamespacedName], fetch func(types.NamespacedName) (retry bool)) (stop func()) {
 	var tasks sync.WaitGroup
-	for range fetchers {
+	for range count {
 		tasks.Go(func() {
 			for name, closed := queue.Get(); !closed; name, closed = queue.Get() {
 				if fetch(name) {

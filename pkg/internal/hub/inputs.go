@@ -48,11 +48,9 @@ func (in *inputs) run(ctx context.Context) {
 	in.queue = queue
 	in.mu.Unlock()
 	in.updateAll()
-	for range inputFetchers / fetchers {
-		stop := startFetchers(queue, func(name types.NamespacedName) bool { return in.fetch(ctx, name) })
-		defer stop()
-	}
+	stop := startFetchers(inputFetchers, queue, func(name types.NamespacedName) bool { return in.fetch(ctx, name) })
 	<-ctx.Done()
+	stop()
 }
 
 // want replaces the set of inputs. The data of those that are no longer in it is dropped.

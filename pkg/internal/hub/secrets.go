@@ -103,7 +103,7 @@ func (s *secrets) run(ctx context.Context) {
 	s.mu.Lock()
 	s.queue = queue
 	s.mu.Unlock()
-	stopFetchers := startFetchers(queue, func(name types.NamespacedName) bool { return s.fetch(ctx, name) != nil })
+	stopFetchers := startFetchers(fetchers, queue, func(name types.NamespacedName) bool { return s.fetch(ctx, name) != nil })
 	defer stopFetchers()
 	log := logr.FromContextOrDiscard(ctx).WithValues("resource", secretsResource.Resource)
 	s.mirror.Follow(logr.NewContext(ctx, log), s.server.secretsFeed(), func(err error) {
