@@ -374,3 +374,14 @@ func TestWhatAVariableStandsFor(t *testing.T) {
 		expect(t, test.label+" with "+test.from, got, test.want)
 	}
 }
+
+func TestACopyIsHeldOnceItsInputWithdrawsConsent(t *testing.T) {
+	h, s := newHub(), newServer("team")
+	h.register(edge)
+	h.hasInput("db", "token=one")
+	h.composed(nil, toEdge, "from=db")
+	h.sync(t, edge, s)
+	h.setInput("db", source.Input{State: source.InputForbidden})
+	p := h.afterDelay(t, edge, s)
+	expect(t, "the copy", leftovers(p)+" "+s.holds(pull), "team/pull held Forbidden map[token:one]")
+}

@@ -1,0 +1,49 @@
+package rollout
+
+import (
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/plan"
+	"github.com/secret-courier/secret-courier/remote/conn"
+)
+
+func TestAClusterThatIsOnlyPendingIsNotSkipped(t *testing.T) {
+	g, m := NewWithT(t), threeWaves(t)
+	runner := NewRunner(Options{})
+	t.Cleanup(runner.queue.ShutDown)
+	runner.SetWorld(m.world)
+	runner.Report(plan.Report{Cluster: m.world.Clusters[id("a")], Problem: plan.NewProblem(api.ReasonPending, "connecting")})
+	runner.Report(plan.Report{Cluster: m.world.Clusters[id("b")], Problem: plan.NewProblem(api.ReasonClusterUnreachable, "it is dead")})
+	health, _ := runner.observe(name, m.ids())
+	g.Expect(health[id("a")].Verdict).To(Equal(plan.Unproven))
+	g.Expect(health[id("b")].Verdict).To(Equal(plan.Skipped))
+}
+
+func TestAPauseCountsTowardNoSoak(t *testing.T) {
+	g, m, store := NewWithT(t), threeWaves(t), newStore(nil, "system")
+	list := &corev1.SecretList{Items: []corev1.Secret{*storedVersion()}}
+	g.Expect(store.mirror.List(t.Context(), conn.NewFeed(fixedList{list}, metav1.ListOptions{}))).To(Succeed())
+	runner := NewRunner(Options{Store: store, Changed: func() {}})
+	t.Cleanup(runner.queue.ShutDown)
+	m.edit("second")
+	m.settle()
+
+	m.annotations[api.AnnotationPaused] = "true"
+	m.edit("second")
+	m.route()
+	paused := &step{Runner: runner, memory: &memory{clock: m.clock}, name: name, world: m.world, now: m.now}
+	g.Expect(paused.run(t.Context())).To(BeZero())
+
+	delete(m.annotations, api.AnnotationPaused)
+	m.edit("second")
+	m.clock, m.now = paused.clock, m.now.Add(time.Hour)
+	m.expect("Progressing 1: second first first")
+	m.elapse(time.Minute)
+	m.expect("Progressing 3: second second first")
+}
