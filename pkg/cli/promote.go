@@ -174,7 +174,7 @@ func (r *requestCommand) bind(seen *api.RolloutStatus) error {
 		return fmt.Errorf("no earlier version than %d is stored; put the value that you want in the source, and run secret-courier promote --all", seen.Version)
 	}
 	r.request.Version = seen.Version
-	if !complete && !seen.Phase.Failed() {
+	if underWay(seen) {
 		r.request.Wave = seen.Wave
 	}
 	return nil

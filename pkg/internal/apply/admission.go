@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/lazymap"
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
 	"github.com/secret-courier/secret-courier/remote/conn"
 )
@@ -129,10 +130,7 @@ func (a *alteredWrites) note(action *plan.Action, stored *plan.Secret, problem *
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.last == nil {
-		a.last = map[plan.Key]alteredWrite{}
-	}
-	a.last[action.Key] = write
+	lazymap.Put(&a.last, action.Key, write)
 }
 
 func (a *alteredWrites) get(key plan.Key) alteredWrite {

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/secret-courier/secret-courier/pkg/internal/lazymap"
 	"github.com/secret-courier/secret-courier/pkg/internal/reconcile"
 	"github.com/secret-courier/secret-courier/pkg/internal/source"
 	"github.com/secret-courier/secret-courier/remote"
@@ -51,14 +52,11 @@ func (c *confirmations) confirmGone(ctx context.Context, hub Hub, input types.Na
 func (c *confirmations) ask(ctx context.Context, q question, read func(context.Context) error) error {
 	now := time.Now()
 	c.mu.Lock()
-	if c.recent == nil {
-		c.recent = map[question]*confirmation{}
-	}
 	shared := c.recent[q]
 	if shared == nil || now.Sub(shared.asked) >= confirmationLifetime {
 		// The read is for others too, so it does not end with this caller. It has a deadline of its own.
 		shared = &confirmation{asked: now, answer: sync.OnceValue(func() error { return read(context.WithoutCancel(ctx)) })}
-		c.recent[q] = shared
+		lazymap.Put(&c.recent, q, shared)
 		time.AfterFunc(confirmationLifetime, func() { c.forget(q, shared) })
 	}
 	c.mu.Unlock()

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/secret-courier/secret-courier/pkg/internal/lazymap"
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
 	"github.com/secret-courier/secret-courier/pkg/internal/wiring"
 )
@@ -34,10 +35,7 @@ func (c *Connection) PutUnmanaged(key plan.Key, secret, expected *plan.Secret) {
 		return expected != nil && known.UID == expected.UID && known.ResourceVersion == expected.ResourceVersion
 	})
 	c.store.noteReadAhead(key, secret)
-	if c.store.unmanaged == nil {
-		c.store.unmanaged = map[plan.Key]unmanagedSecret{}
-	}
-	c.store.unmanaged[key] = unmanagedSecret{secret: secret, read: time.Now()}
+	lazymap.Put(&c.store.unmanaged, key, unmanagedSecret{secret: secret, read: time.Now()})
 }
 
 // ForgetSecret records that there is no Secret at a key. expected is what was thought to be there, or nil.

@@ -9,6 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/lazymap"
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
 	"github.com/secret-courier/secret-courier/pkg/internal/source"
 	"github.com/secret-courier/secret-courier/remote"
@@ -147,10 +148,7 @@ func (b *builder) addSource(g *grouper, targets *sourceTargets, previous []api.T
 		since = b.reportedAt
 	}
 	if onlyPending(worst) {
-		if b.next.pendingSince == nil {
-			b.next.pendingSince = map[plan.Key]time.Time{}
-		}
-		b.next.pendingSince[src.Name] = since
+		lazymap.Put(&b.next.pendingSince, src.Name, since)
 		if due := since.Add(pendingDelay); due.After(b.now) && b.report.Problem == nil && wasDelivered(previous, src.Name.String()) {
 			b.due = plan.Earliest(b.due, due)
 			return true

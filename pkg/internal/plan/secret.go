@@ -8,6 +8,7 @@ import (
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/content"
+	"github.com/secret-courier/secret-courier/pkg/internal/lazymap"
 	"github.com/secret-courier/secret-courier/pkg/internal/source"
 )
 
@@ -66,10 +67,7 @@ func except(all, unwanted map[string]string) map[string]string {
 		if _, drop := unwanted[key]; drop {
 			continue
 		}
-		if kept == nil {
-			kept = map[string]string{}
-		}
-		kept[key] = value
+		lazymap.Put(&kept, key, value)
 	}
 	return kept
 }

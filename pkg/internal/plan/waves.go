@@ -28,11 +28,12 @@ func memberOf(id remote.ID) string {
 
 // NewMembers is empty for a wave that is a selector.
 func NewMembers(wave source.Wave, clusters []remote.ID) Members {
+	if !wave.HasSize() {
+		return ""
+	}
 	var members strings.Builder
 	for _, id := range clusters {
-		if wave.HasSize() {
-			members.WriteString(memberOf(id))
-		}
+		members.WriteString(memberOf(id))
 	}
 	return Members(members.String())
 }

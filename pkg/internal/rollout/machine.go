@@ -91,7 +91,7 @@ func Decide(input Input) Decision {
 		state.Previous = 0
 	case !m.Content.Equal(m.Stored[state.Version]):
 		m.addVersion()
-	case m.Spec.Request.Action != "" && m.Spec.Request.String() != state.Request:
+	case m.hasNewRequest():
 		m.obey(m.Spec.Request)
 	case state.Phase == api.RolloutProgressing:
 		m.watchWave()
@@ -128,7 +128,7 @@ func (m *machine) number(before *source.Staged) {
 	state.Version++
 	state.Previous, state.Attempt = 0, 0
 	state.Wave, state.Members = 0, nil
-	if request := m.Spec.Request; request.Action != "" && request.String() != state.Request {
+	if request := m.Spec.Request; m.hasNewRequest() {
 		state.Request = request.String()
 		m.warn(eventIgnored, "%s was asked for before version %d was stored, and may have meant another; run the command again", source.Quote(string(request.Action)), state.Version)
 	}

@@ -5,6 +5,10 @@ import (
 	"github.com/secret-courier/secret-courier/pkg/internal/source"
 )
 
+func (m *machine) hasNewRequest() bool {
+	return m.Spec.Request.Action != "" && m.Spec.Request.String() != m.state.Request
+}
+
 // obey carries out a command's request, once, and only if the rollout still stands as the command saw it.
 func (m *machine) obey(request source.Request) {
 	state := &m.state

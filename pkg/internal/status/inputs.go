@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/lazymap"
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
 	"github.com/secret-courier/secret-courier/pkg/internal/source"
 )
@@ -28,10 +29,7 @@ func inputsOf(route *plan.Route) *api.InputsStatus {
 			inputs.Omitted++
 			continue
 		}
-		if inputs.ResourceVersions == nil {
-			inputs.ResourceVersions = map[string]string{}
-		}
-		inputs.ResourceVersions[name] = input.ResourceVersion
+		lazymap.Put(&inputs.ResourceVersions, name, input.ResourceVersion)
 	}
 	return inputs
 }
