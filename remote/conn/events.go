@@ -10,6 +10,7 @@ import (
 	"mime"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer/streaming"
@@ -52,11 +53,13 @@ func openEvents(ctx context.Context, request *rest.Request) (watch.Decoder, erro
 	return restwatch.NewDecoder(streaming.NewDecoder(framer.NewFrameReader(body), frames), objects), nil
 }
 
-// protobufEvents holds no buffer between events. client-go's decoder keeps one for
-// each watch, and makes two more copies of each object on the way.
+// protobufEvents holds no buffer while it waits. client-go's decoder keeps one for
+// each watch, and makes three more copies of a Secret's data on the way.
 type protobufEvents struct {
 	body   io.ReadCloser
 	length [4]byte
+	// lent has the data of the last event's Secret, which is valid until the next call.
+	lent *eventBuffers
 }
 
 // eventBuffers are the layers of one event. Unmarshal reuses their room.
@@ -77,17 +80,20 @@ type protobufObject interface {
 }
 
 func (e *protobufEvents) Decode() (watch.EventType, runtime.Object, error) {
+	if e.lent != nil {
+		spareEventBuffers.Put(e.lent)
+		e.lent = nil
+	}
 	if _, err := io.ReadFull(e.body, e.length[:]); err != nil {
 		return "", nil, err
 	}
-	buffers, _ := spareEventBuffers.Get().(*eventBuffers)
-	defer spareEventBuffers.Put(buffers)
-	buffers.frame.Reset()
+	e.lent, _ = spareEventBuffers.Get().(*eventBuffers)
+	e.lent.frame.Reset()
 	// The buffer grows with what arrives, and not by what the server announces.
-	if _, err := io.CopyN(&buffers.frame, e.body, int64(binary.BigEndian.Uint32(e.length[:]))); err != nil {
+	if _, err := io.CopyN(&e.lent.frame, e.body, int64(binary.BigEndian.Uint32(e.length[:]))); err != nil {
 		return "", nil, err
 	}
-	return buffers.decode()
+	return e.lent.decode()
 }
 
 func (b *eventBuffers) decode() (watch.EventType, runtime.Object, error) {
@@ -113,11 +119,13 @@ func (b *eventBuffers) decode() (watch.EventType, runtime.Object, error) {
 	if err != nil {
 		return "", nil, err
 	}
-	object, ok := blank.(protobufObject)
-	if !ok {
-		return "", nil, fmt.Errorf("unexpected %T in a watch", blank)
+	switch object := blank.(type) {
+	case *corev1.Secret:
+		return eventType, object, unmarshalSharingData(b.envelope.Raw, object)
+	case protobufObject:
+		return eventType, object, object.Unmarshal(b.envelope.Raw)
 	}
-	return eventType, object, object.Unmarshal(b.envelope.Raw)
+	return "", nil, fmt.Errorf("unexpected %T in a watch", blank)
 }
 
 func (e *protobufEvents) Close() { _ = e.body.Close() } // Nothing more is wanted from it.

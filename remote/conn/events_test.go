@@ -41,7 +41,7 @@ func decodeAll(wire io.Reader) (events []watch.Event, _ error) {
 		if err != nil {
 			return events, err
 		}
-		events = append(events, watch.Event{Type: eventType, Object: object})
+		events = append(events, watch.Event{Type: eventType, Object: object.DeepCopyObject()})
 	}
 }
 
@@ -49,10 +49,14 @@ func secretOf(name string, size int) *corev1.Secret {
 	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name}, Data: map[string][]byte{"value": bytes.Repeat([]byte(name), size)}}
 }
 
-func TestEventsKeepNothingOfTheBuffersThatTheyShare(t *testing.T) {
+func TestEventsAreDecodedAsTheyWereSent(t *testing.T) {
 	sent := []watch.Event{
 		{Type: watch.Added, Object: secretOf("a", 100_000)},
 		{Type: watch.Modified, Object: secretOf("b", 10)},
+		{Type: watch.Modified, Object: &corev1.Secret{
+			ObjectMeta: metav1.ObjectMeta{Name: "tls", Labels: map[string]string{"a": "b"}}, Type: corev1.SecretTypeTLS, Immutable: new(true),
+			Data: map[string][]byte{"tls.crt": []byte("one"), "tls.key": []byte("two"), "empty": {}},
+		}},
 		{Type: watch.Bookmark, Object: &corev1.Secret{ObjectMeta: metav1.ObjectMeta{ResourceVersion: "7"}}},
 		{Type: watch.Deleted, Object: &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "c"}}},
 		{Type: watch.Error, Object: &metav1.Status{Code: http.StatusGone}},

@@ -30,6 +30,8 @@ type Mirror[Object metav1.Object, Item any] struct {
 
 	mu    sync.Mutex
 	items map[types.NamespacedName]Item
+	// viewed is set once View has returned items, which must then be copied before a change.
+	viewed bool
 	// position is the resourceVersion from which a watch resumes.
 	position           string
 	positionBeforeList string
@@ -120,7 +122,7 @@ func (m *Mirror[Object, Item]) read(ctx context.Context, feeds []Feed) (listResu
 func (m *Mirror[Object, Item]) replace(result listResult[Item]) {
 	writes := m.writes
 	m.positionBeforeList, m.distrust.listed = m.position, true
-	m.items, m.position, m.writes = result.items, result.position, result.later
+	m.items, m.viewed, m.position, m.writes = result.items, false, result.position, result.later
 	for key, w := range writes {
 		if w.list == m.lists && newer(w.version, m.position) {
 			m.record(key, w)
@@ -129,7 +131,7 @@ func (m *Mirror[Object, Item]) replace(result listResult[Item]) {
 	for key, t := range m.tombstones {
 		item, listed := m.items[key]
 		if t.list == m.lists && listed && !result.terminating[key] && t.matches(item) {
-			delete(m.items, key)
+			m.remove(key)
 		} else {
 			delete(m.tombstones, key)
 		}
@@ -163,10 +165,10 @@ func (m *Mirror[Object, Item]) apply(event watch.EventType, key types.Namespaced
 	}
 	before, known := m.items[key]
 	if !keep {
-		delete(m.items, key)
+		m.remove(key)
 		return known
 	}
-	set(&m.items, key, item)
+	m.store(key, item)
 	return !known || m.Same == nil || !m.Same(before, item)
 }
 
@@ -202,9 +204,9 @@ func (m *Mirror[Object, Item]) record(key types.NamespacedName, w write[Item]) (
 	}
 	set(&m.writes, key, w)
 	if !w.keep {
-		delete(m.items, key)
+		m.remove(key)
 	} else if m.items != nil {
-		m.items[key] = w.item
+		m.store(key, w.item)
 	}
 	return true
 }
@@ -221,7 +223,7 @@ func (m *Mirror[Object, Item]) Forget(key types.NamespacedName, stale func(Item)
 	item, known := m.items[key]
 	dropped := known && stale(item)
 	if dropped {
-		delete(m.items, key)
+		m.remove(key)
 		if w, written := m.writes[key]; written {
 			m.writes[key] = write[Item]{version: w.version, list: w.list}
 		}
@@ -249,6 +251,30 @@ func (m *Mirror[Object, Item]) Items() map[types.NamespacedName]Item {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return maps.Clone(m.items)
+}
+
+// View is Items for a caller that only reads the map. It makes no copy until the next change.
+func (m *Mirror[Object, Item]) View() map[types.NamespacedName]Item {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.viewed = true
+	return m.items
+}
+
+func (m *Mirror[Object, Item]) store(key types.NamespacedName, item Item) {
+	m.detachView()
+	set(&m.items, key, item)
+}
+
+func (m *Mirror[Object, Item]) remove(key types.NamespacedName) {
+	m.detachView()
+	delete(m.items, key)
+}
+
+func (m *Mirror[Object, Item]) detachView() {
+	if m.viewed {
+		m.items, m.viewed = maps.Clone(m.items), false
+	}
 }
 
 // keyOf shares the names, which are mostly the same in all mirrors of a fleet.

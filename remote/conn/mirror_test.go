@@ -2,6 +2,7 @@ package conn_test
 
 import (
 	"errors"
+	"maps"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -232,4 +233,25 @@ func TestForgetDuringAWatch(t *testing.T) {
 			s.has("a@3")
 		},
 	}))
+}
+
+func TestAViewStaysAsItWas(t *testing.T) {
+	changes := map[string]func(*stub){}
+	for name, change := range map[string]func(*stub){
+		"a write":    func(s *stub) { s.put("a@2") },
+		"a Forget":   func(s *stub) { s.forget("a") },
+		"an event":   func(s *stub) { s.send(watch.Modified, "a@2") },
+		"a deletion": func(s *stub) { s.send(watch.Deleted, "a@2") },
+	} {
+		changes["after "+name] = func(s *stub) {
+			s.list("1", "a@1")
+			s.beginWatch()
+			view, before := s.View(), s.Items()
+			change(s)
+			if !maps.Equal(view, before) || maps.Equal(s.View(), before) {
+				s.t.Errorf("the view is now %v, and the next one %v", view, s.View())
+			}
+		}
+	}
+	run(t, changes)
 }

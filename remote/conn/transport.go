@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptrace"
 	"sync"
@@ -53,6 +54,9 @@ func (t *guardedTransport) RoundTrip(request *http.Request) (*http.Response, err
 		}
 	}
 
+	if parts, given := request.Context().Value(bodyKey{}).(net.Buffers); given {
+		request = withBody(request, parts)
+	}
 	if request.ContentLength > maxSentFrame {
 		request = request.Clone(request.Context())
 		request.Body = smallReads{request.Body}

@@ -1,17 +1,11 @@
 package apply
 
 import (
-	"bytes"
 	"context"
 	"fmt"
-	"net/http"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/serializer"
-	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
@@ -25,18 +19,6 @@ import (
 // leastEchoed is the size below which a copy is mostly metadata, so that a shorter answer saves nothing.
 const leastEchoed = 1 << 10
 
-// acceptMetadata lets a server or proxy that cannot leave the data out answer in full.
-const acceptMetadata = runtime.ContentTypeProtobuf + ";as=PartialObjectMetadata;g=meta.k8s.io;v=v1," + runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
-
-var encoder = protobuf.NewSerializer(nil, nil)
-
-var answerDecoder = func() runtime.Decoder {
-	scheme := runtime.NewScheme()
-	scheme.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.Secret{})
-	utilruntime.Must(metav1.AddMetaToScheme(scheme))
-	return serializer.NewCodecFactory(scheme).UniversalDeserializer()
-}()
-
 // answer is what a server has said of a Secret that it has stored.
 type answer struct {
 	*corev1.Secret
@@ -45,51 +27,20 @@ type answer struct {
 }
 
 // store creates (POST) or updates (PUT) a copy.
-func (r request) store(ctx context.Context, method string, action *plan.Action, secret *corev1.Secret) (stored answer, _ error) {
-	body, err := encode(secret)
+func (r request) store(ctx context.Context, method string, action *plan.Action, secret *corev1.Secret) (answer, error) {
+	echoed := action.Content.Size >= leastEchoed && !r.overtaken.Load() && r.connection.Echoes()
+	object, err := r.client.WriteSecret(ctx, method, secret, echoed)
 	if err != nil {
-		return stored, err
+		return answer{}, err
 	}
-	call := r.client.Core.RESTClient().Verb(method).Namespace(secret.Namespace).Resource("secrets").Body(body)
-	call.SetHeader("Content-Type", runtime.ContentTypeProtobuf)
-	if method == http.MethodPut {
-		call.Name(secret.Name)
+	switch object := object.(type) {
+	case *corev1.Secret:
+		return answer{Secret: object}, nil
+	case *metav1.PartialObjectMetadata:
+		secret.ObjectMeta = object.ObjectMeta
+		return answer{Secret: secret, assumed: true}, nil
 	}
-	if action.Content.Size >= leastEchoed && !r.overtaken.Load() && r.connection.Echoes() {
-		call.SetHeader("Accept", acceptMetadata)
-	}
-	err = conn.Do(ctx, func(ctx context.Context) error {
-		result := call.Do(ctx)
-		body, err := result.Raw()
-		if err != nil {
-			return result.Error() // This one has the server's Status.
-		}
-		object, _, err := answerDecoder.Decode(body, nil, &corev1.Secret{})
-		if err != nil {
-			return err
-		}
-		switch object := object.(type) {
-		case *corev1.Secret:
-			stored.Secret = object
-		case *metav1.PartialObjectMetadata:
-			secret.ObjectMeta = object.ObjectMeta
-			stored = answer{Secret: secret, assumed: true}
-		default:
-			return fmt.Errorf("unexpected %T as the answer to a write", object)
-		}
-		return nil
-	})
-	return stored, err
-}
-
-// encode leaves half of the garbage that the client's own encoding would.
-func encode(secret *corev1.Secret) ([]byte, error) {
-	scratch, _ := runtime.AllocatorPool.Get().(*runtime.Allocator)
-	defer runtime.AllocatorPool.Put(scratch)
-	secret.APIVersion, secret.Kind = "v1", "Secret"
-	var body bytes.Buffer
-	err := encoder.EncodeWithAllocator(secret, &body, scratch)
-	return body.Bytes(), err
+	return answer{}, fmt.Errorf("unexpected %T as the answer to a write", object)
 }
 
 // verify finds out what the server has really stored, and judges that.

@@ -68,6 +68,7 @@ func (a Access) connect(cluster *remote.Cluster, policy plan.Policy, tokens func
 		return nil, clustererror.InvalidCredentials(cluster, err.Error())
 	}
 	options := a.Client
+	options.Probed = true
 	if withToken {
 		source := tokens()
 		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return source.Transport(next, a.Client.OnRequest) })

@@ -1,0 +1,87 @@
+package conn
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+)
+
+type roundTrip func(*http.Request) (*http.Response, error)
+
+func (r roundTrip) RoundTrip(request *http.Request) (*http.Response, error) { return r(request) }
+
+func answerWith(code int) *http.Response {
+	return &http.Response{
+		StatusCode: code, Header: http.Header{"Content-Type": {runtime.ContentTypeJSON}, "Retry-After": {"1"}},
+		Body: io.NopCloser(strings.NewReader(`{"apiVersion":"v1","kind":"Secret"}`)),
+	}
+}
+
+func clientOf(t *testing.T, server roundTrip) *Client {
+	client, err := NewClient(&rest.Config{Host: "https://cluster.invalid/proxy", Transport: server}, Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return client
+}
+
+func TestEachTryOfAWriteSendsTheWholeSecret(t *testing.T) {
+	for name, data := range map[string]map[string][]byte{
+		"no data":        nil,
+		"an empty value": {"empty": {}},
+		"values around the lengths at which a varint grows": {
+			"a": bytes.Repeat([]byte{1}, 127), "b": bytes.Repeat([]byte{2}, 128), "c": bytes.Repeat([]byte{3}, 1<<14), "d": bytes.Repeat([]byte{4}, 1<<20),
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				secret := &corev1.Secret{
+					TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
+					ObjectMeta: metav1.ObjectMeta{Namespace: "apps", Name: "git", ResourceVersion: "7"}, Type: corev1.SecretTypeOpaque, Immutable: new(true), Data: data,
+				}
+				codes := []int{http.StatusTooManyRequests, http.StatusOK}
+				client := clientOf(t, func(request *http.Request) (*http.Response, error) {
+					body, _ := io.ReadAll(request.Body)
+					sent, err := runtime.Decode(scheme.Codecs.UniversalDeserializer(), body)
+					if err != nil || !equality.Semantic.DeepEqual(sent, secret) || request.ContentLength != int64(len(body)) {
+						t.Errorf("%d bytes, announced as %d, are not the Secret: %v", len(body), request.ContentLength, err)
+					}
+					if request.URL.Path != "/proxy/api/v1/namespaces/apps/secrets/git" {
+						t.Errorf("the path is %s", request.URL.Path)
+					}
+					defer func() { codes = codes[1:] }()
+					return answerWith(codes[0]), nil
+				})
+				if _, err := client.WriteSecret(t.Context(), http.MethodPut, secret, false); err != nil || len(codes) > 0 {
+					t.Errorf("ended with %v before the answers %v", err, codes)
+				}
+			})
+		})
+	}
+}
+
+func TestARequestMadeOnTheWayCarriesNothingOfAWrite(t *testing.T) {
+	bodies := map[string]bool{}
+	issuer := clientOf(t, func(request *http.Request) (*http.Response, error) {
+		bodies["the issuer"] = request.Body != nil
+		return answerWith(http.StatusOK), nil
+	})
+	cluster := clientOf(t, func(request *http.Request) (*http.Response, error) {
+		bodies["the cluster"] = request.Body != nil
+		return answerWith(http.StatusOK), issuer.Probe(request.Context())
+	})
+	_, err := cluster.WriteSecret(t.Context(), http.MethodPost, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "apps"}}, false)
+	if err != nil || len(bodies) != 2 || bodies["the issuer"] || !bodies["the cluster"] {
+		t.Errorf("a body went to %v, and the error is %v", bodies, err)
+	}
+}
