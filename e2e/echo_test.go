@@ -93,8 +93,7 @@ var _ = Describe("The data of a write", func() {
 var _ = Describe("Beyond a hundred simulated clusters", func() {
 	It("a connection that has carried a large list is replaced, once", func() {
 		const size = 120
-		// The selector keeps the watch on namespaces. If that is called off while it dials, the other watch dials too.
-		secret := source("git", keys{"cluster-selector": "*", "namespace-selector": corev1.LabelMetadataName + "=" + home})
+		secret := source("git", keys{"cluster-selector": "*"})
 		rotate(secret, longToken())
 		var endpoints sim.Fleet
 		for i := range size {

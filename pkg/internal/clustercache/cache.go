@@ -109,7 +109,7 @@ func (c *Cache) Refresh() {
 	if c.connection.client != nil {
 		c.pool.activity.CacheHits.Inc()
 	}
-	for r := range c.store.resources() {
+	for r := range c.store.resources {
 		r.refresh()
 	}
 	c.advance()
@@ -169,7 +169,7 @@ func (c *Cache) advance() {
 		c.connection.releaseSlot()
 	}
 	var next time.Time
-	for r := range c.store.resources() {
+	for r := range c.store.resources {
 		next = plan.Earliest(next, c.advanceResource(r, now))
 	}
 	next = plan.Earliest(next, c.advanceSlowList(now))
@@ -208,7 +208,7 @@ func (c *Cache) connect() error {
 	connection.ctx, connection.cancel = context.WithCancel(c.ctx)
 	c.connection = connection
 	// Each connection begins by listing namespaces, so that it makes no write to one that is missing.
-	c.watch.Namespaces = true
+	c.watch.FirstNamespaces = true
 	c.store.follow(c.watch)
 	return nil
 }
@@ -226,7 +226,7 @@ func (c *Cache) disconnect() {
 	}
 	c.connection.close()
 	c.connection, c.store.readAhead = nil, nil
-	for r := range c.store.resources() {
+	for r := range c.store.resources {
 		r.reset()
 	}
 }

@@ -98,7 +98,7 @@ func TestAPausedClusterGetsNoRequest(t *testing.T) {
 		f.Expect(f.Count("*")).To(Equal(before))
 
 		c.become(clustertest.Cluster("east"))
-		f.Expect(f.Open("*")).To(ConsistOf("east list secrets", "east watch namespaces"))
+		f.Expect(f.Open("*")).To(ConsistOf("east list secrets"), "namespaces are listed, and not watched until a plan asks")
 	})
 }
 

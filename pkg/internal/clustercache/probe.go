@@ -53,7 +53,7 @@ func (r *resource) checkable() bool {
 
 // doubts reports whether a write or a read has disagreed with a mirror.
 func (s *store) doubts() bool {
-	for r := range s.resources() {
+	for r := range s.resources {
 		if r.checkable() && r.mirror.Doubts() {
 			return true
 		}
@@ -77,7 +77,7 @@ func (c *Cache) listInterval() time.Duration {
 // second one checks the position too, since a watch may be stranded in the future though no object went back.
 func (c *Connection) newProbe() func(context.Context, *conn.Client) error {
 	var resources []*resource
-	for r := range c.store.resources() {
+	for r := range c.store.resources {
 		if r.checkable() {
 			resources = append(resources, r)
 		}

@@ -43,6 +43,8 @@ type resource struct {
 	served   schema.GroupVersionResource
 	// required is set if no plan can be made without it, so that its failure is the cluster's.
 	required bool
+	// listOnly is set if a watch would be called off in a moment.
+	listOnly bool
 	// checked names the resource if single objects of it may be read, so that the mirror can be checked.
 	checked schema.GroupVersionResource
 	// contradicted is set from a check that failed until a list has passed one.
@@ -105,7 +107,7 @@ func (c *Cache) advanceResource(r *resource, now time.Time) (next time.Time) {
 	}
 	failing := r.coverage.Failure != nil
 	polls := c.watch.Poll || failing
-	mayWatch := c.watch.Live && !failing && !r.coverage.Unserved && r.coverage.Namespaces == nil && !c.store.distrustsWatches()
+	mayWatch := c.watch.Live && !r.listOnly && !failing && !r.coverage.Unserved && r.coverage.Namespaces == nil && !c.store.distrustsWatches()
 	switch {
 	case r.stop != nil:
 	case !failing && (r.loading() || r.coverage.OlderThan(r.asOf) || slices.ContainsFunc(r.namespaces, r.coverage.Untried)):

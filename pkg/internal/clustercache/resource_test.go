@@ -96,6 +96,7 @@ func TestAFailedWatchListsAtOnceAndBacksOff(t *testing.T) {
 func TestRefreshListsWhatIsNotWatchedAndCannotStarveAPlan(t *testing.T) {
 	inBubble(t, func(f *fixture) {
 		east := f.loaded("east", watched)
+		east.Follow(watched)
 		east.Refresh()
 		f.Expect(east.observed()).To(beLoaded())
 		f.Expect(f.Count("east list *")).To(Equal(2), "what is watched was listed again")

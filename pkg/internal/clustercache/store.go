@@ -1,7 +1,6 @@
 package clustercache
 
 import (
-	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -70,7 +69,7 @@ func newStore(server int, changed func()) *store {
 	}
 	s.copies.checkAs(secretsResource, func(secret *plan.Secret) string { return secret.ResourceVersion })
 	s.copies.inUse = func() (namespaces []string) {
-		for key := range s.copies.objects.Items() {
+		for key := range s.copies.objects.View() {
 			namespaces = append(namespaces, key.Namespace)
 		}
 		return namespaces
@@ -108,11 +107,14 @@ func (s *store) follow(watch reconcile.Watch) {
 		delete(s.unmanaged, key)
 	}
 
-	if watch.Namespaces && s.namespaces == nil {
-		s.namespaces = newResourceCache(namespacesFeed, reduceNamespace, s.changed)
-		s.namespaces.objects.Same = plan.Namespace.Equal
-		s.namespaces.required = true
-	} else if !watch.Namespaces && s.namespaces != nil {
+	if watch.Namespaces || watch.FirstNamespaces {
+		if s.namespaces == nil {
+			s.namespaces = newResourceCache(namespacesFeed, reduceNamespace, s.changed)
+			s.namespaces.objects.Same = plan.Namespace.Equal
+			s.namespaces.required = true
+		}
+		s.namespaces.listOnly = !watch.Namespaces
+	} else if s.namespaces != nil {
 		s.namespaces.close()
 		s.namespaces = nil
 	}
@@ -155,21 +157,17 @@ func (s *store) followConsumers(watch reconcile.Watch) {
 	}
 }
 
-func (s *store) resources() iter.Seq[*resource] {
-	all := []*resource{&s.copies.resource}
-	if s.namespaces != nil {
-		all = append(all, &s.namespaces.resource)
-	}
+// resources yields those that are followed.
+func (s *store) resources(yield func(*resource) bool) {
+	more := yield(&s.copies.resource)
+	more = more && (s.namespaces == nil || yield(&s.namespaces.resource))
 	for _, r := range s.consumers {
-		all = append(all, &r.resource)
+		more = more && yield(&r.resource)
 	}
-	if s.pods != nil {
-		all = append(all, &s.pods.resource)
-	}
+	more = more && (s.pods == nil || yield(&s.pods.resource))
 	for _, c := range s.policy {
-		all = append(all, &c.resource)
+		more = more && yield(&c.resource)
 	}
-	return slices.Values(all)
 }
 
 // loading reports whether a list is awaited that every plan needs.
@@ -178,14 +176,14 @@ func (s *store) loading() bool {
 }
 
 func (s *store) observe() reconcile.Observed {
-	observed := reconcile.Observed{Server: s.server, Secrets: s.copies.objects.Items(), Copies: s.copies.coverage, Complete: s.copies.complete()}
+	observed := reconcile.Observed{Server: s.server, Secrets: s.copies.objects.View(), Copies: s.copies.coverage, Complete: s.copies.complete()}
 	observed.LastContact = s.lastContact
 	observed.ReadAhead = maps.Clone(s.readAhead)
-	if observed.Secrets == nil {
-		observed.Secrets = map[plan.Key]*plan.Secret{}
-	}
 	// An unmanaged Secret that the watch now covers has been adopted.
 	maps.DeleteFunc(s.unmanaged, func(key plan.Key, _ unmanagedSecret) bool { return observed.Secrets[key] != nil })
+	if len(s.unmanaged) > 0 || observed.Secrets == nil {
+		observed.Secrets = maps.Collect(maps.All(observed.Secrets))
+	}
 	if len(s.unmanaged) > 0 {
 		observed.Unmanaged = make(map[plan.Key]time.Time, len(s.unmanaged))
 	}
@@ -196,7 +194,7 @@ func (s *store) observe() reconcile.Observed {
 	if s.namespaces != nil {
 		observed.NamespaceList = new(s.namespaces.coverage)
 		if s.namespaces.coverage.Namespaces == nil {
-			observed.Namespaces = s.namespaces.objects.Items()
+			observed.Namespaces = s.namespaces.objects.View()
 		}
 	}
 	if len(s.consumers) > 0 {
@@ -204,11 +202,11 @@ func (s *store) observe() reconcile.Observed {
 	}
 	for kind, r := range s.consumers {
 		observed.ConsumerLists[kind] = new(r.coverage)
-		observed.Consumers = slices.AppendSeq(observed.Consumers, maps.Values(r.objects.Items()))
+		observed.Consumers = slices.AppendSeq(observed.Consumers, maps.Values(r.objects.View()))
 	}
 	if s.pods != nil {
 		observed.PodList = new(s.pods.coverage)
-		observed.StuckPods = slices.Collect(maps.Values(s.pods.objects.Items()))
+		observed.StuckPods = slices.Collect(maps.Values(s.pods.objects.View()))
 	}
 	for _, c := range s.policy {
 		observed.Policy = append(observed.Policy, c.observe())

@@ -86,10 +86,12 @@ type Watch struct {
 	// on the cluster matters until the hub changes.
 	Poll bool
 
-	CopiesIn    []string
-	Namespaces  bool
-	Consumers   []wiring.Kind
-	ConsumersIn []string
+	CopiesIn   []string
+	Namespaces bool
+	// FirstNamespaces keeps the list with which each connection begins, until a plan has used it. It asks for no watch.
+	FirstNamespaces bool
+	Consumers       []wiring.Kind
+	ConsumersIn     []string
 	// ConsumersAsOf asks for a new list of the consumers that are older than this.
 	ConsumersAsOf time.Time
 	// PodsIn is empty if Pods are not needed.

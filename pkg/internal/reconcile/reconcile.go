@@ -104,8 +104,8 @@ func (r *reconciler) watchCopies() {
 	watch.ForgetUnmanaged = nil
 	watch.Live = len(r.sources) > 0
 	watch.Poll = watch.Live || len(r.Observed.Secrets) > 0 || r.Observed.Copies.Namespaces != nil
-	// The cache lists namespaces at the start of each connection. Only decide may stop following them.
-	watch.Namespaces = watch.Namespaces || r.Observed.NamespaceList != nil || r.needsNamespaces()
+	// Only decide may stop following namespaces.
+	watch.Namespaces, watch.FirstNamespaces = watch.Namespaces || r.needsNamespaces(), r.Observed.NamespaceList != nil
 	watch.CopiesIn = nil
 	if r.Observed.Copies.Namespaces != nil {
 		watch.CopiesIn = r.namespacesWithCopies()
@@ -146,7 +146,7 @@ func (r *reconciler) decide() {
 	lacksNamespace := slices.ContainsFunc(outcomes, func(outcome plan.Outcome) bool {
 		return outcome.Problem != nil && outcome.Problem.Reason == api.ReasonNamespaceNotFound
 	})
-	r.result.Watch.Namespaces = r.needsNamespaces() || lacksNamespace
+	r.result.Watch.Namespaces, r.result.Watch.FirstNamespaces = r.needsNamespaces() || lacksNamespace, false
 	for i, leftover := range r.plan.Leftovers {
 		r.plan.Leftovers[i].Problem = cmp.Or(leftover.Problem, r.problems[leftover.Key])
 	}

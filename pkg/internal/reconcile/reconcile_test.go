@@ -32,7 +32,7 @@ func TestOnlyWhatTheSourcesNeedIsWatched(t *testing.T) {
 		"a glob":              {annotations: []string{"namespaces=a*"}, want: reconcile.Watch{Live: true, Poll: true, Namespaces: true}},
 		"rights in single namespaces": {
 			arrange: func(f *fixture) { f.Observed.Copies.Namespaces = map[string]bool{} },
-			want:    reconcile.Watch{Live: true, Poll: true, Namespaces: true, CopiesIn: app},
+			want:    reconcile.Watch{Live: true, Poll: true, FirstNamespaces: true, CopiesIn: app},
 		},
 		"ServiceAccounts": {annotations: []string{"service-accounts=default"}, want: reconcile.Watch{Live: true, Poll: true, Consumers: accounts, ConsumersIn: app}},
 		"workloads": {
