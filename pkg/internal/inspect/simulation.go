@@ -43,7 +43,6 @@ type simulation struct {
 func newSimulation(inspector *Inspector, world *plan.World, observed reconcile.Observed, connection *clustercache.Connection) *simulation {
 	s := &simulation{inspector: inspector, connection: connection, real: observed, written: map[plan.Key]bool{}, targetsRead: map[plan.Key]bool{}}
 	s.input = reconcile.Input{World: world, Observed: observed, Now: time.Now()}
-	s.input.Observed.Secrets = maps.Clone(observed.Secrets)
 	s.input.Observed.Consumers = slices.Clone(observed.Consumers)
 	// In order, so that two inspections choose the same Pods.
 	s.input.Observed.StuckPods = slices.SortedFunc(slices.Values(observed.StuckPods), func(a, b *wiring.StuckPod) int {
@@ -71,7 +70,8 @@ func (s *simulation) run() {
 			return
 		}
 
-		s.input.Memory = result.Memory
+		// The result keeps the map that it was made from.
+		s.input.Memory, s.input.Observed.Secrets = result.Memory, maps.Clone(s.input.Observed.Secrets)
 		for _, operation := range result.Operations {
 			s.input.Memory.Record(operation, s.apply(operation), s.input.Now)
 		}

@@ -89,7 +89,7 @@ func (a Action) Secret(newRevision func() string) *corev1.Secret {
 	if a.Stamp.Revision == "" {
 		a.Stamp.Revision = newRevision()
 	}
-	for key, value := range a.Stamp.Annotations() {
+	for key, value := range a.Stamp.Annotations {
 		if value != "" {
 			secret.Annotations[key] = value
 		}
@@ -107,7 +107,7 @@ type MetadataPatch struct {
 // StampPatch builds what Restamp writes. It is a patch, since the source of a leftover's data may be gone.
 func (a Action) StampPatch() MetadataPatch {
 	patch := MetadataPatch{ResourceVersion: a.Current.ResourceVersion, Annotations: map[string]*string{}}
-	for key, value := range a.Stamp.Annotations() {
+	for key, value := range a.Stamp.Annotations {
 		if value == "" {
 			patch.Annotations[key] = nil
 		} else {

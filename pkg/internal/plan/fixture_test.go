@@ -3,6 +3,7 @@ package plan_test
 import (
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -58,7 +59,9 @@ type server struct {
 	namespaces map[plan.Key]plan.Namespace
 	protected  map[plan.Key]bool
 	unlistable bool
-	serial     int
+	// cached has the Secrets of the last input. One that has not changed is the same value in the next, as in a cache.
+	cached map[plan.Key]*plan.Secret
+	serial int
 }
 
 func newServer(namespaces ...string) *server {
@@ -102,7 +105,7 @@ func (s *server) apply(action plan.Action) {
 		delete(s.secrets, action.Key)
 	case plan.Restamp:
 		annotations := s.secrets[action.Key].Annotations
-		for name, value := range action.Stamp.Annotations() {
+		for name, value := range action.Stamp.Annotations {
 			annotations[name] = value
 			if value == "" {
 				delete(annotations, name)
@@ -132,6 +135,8 @@ type hub struct {
 	world  *plan.World
 	memory map[remote.ID]plan.Memory
 	serial int
+	// shortcuts counts the plans that were made of the changed sources alone.
+	shortcuts int
 }
 
 func newHub() *hub {
@@ -218,14 +223,27 @@ func (h *hub) input(id string, s *server) plan.Input {
 		input.Namespaces = s.namespaces
 	}
 	for at, secret := range s.secrets {
-		input.Secrets[at] = plan.NewSecret(secret)
-		input.Secrets[at].Protected = s.protected[at]
+		reduced := plan.NewSecret(secret)
+		reduced.Protected = s.protected[at]
+		if reflect.DeepEqual(reduced, s.cached[at]) {
+			reduced = s.cached[at]
+		}
+		input.Secrets[at] = reduced
 	}
+	s.cached = input.Secrets
 	return input
 }
 
+// plan also holds For, in every test, to the result that it would have without its shortcut.
 func (h *hub) plan(id string, s *server) plan.Plan {
-	p := plan.For(h.input(id, s))
+	input := h.input(id, s)
+	p := plan.For(input)
+	if whole, shortcut := plan.Whole(input); shortcut {
+		h.shortcuts++
+		if !reflect.DeepEqual(p, whole) {
+			panic(fmt.Sprintf("the shortcut gives\n%+v\nand a whole plan\n%+v", p, whole))
+		}
+	}
 	h.memory[remote.ParseID(id)] = p.Memory
 	return p
 }

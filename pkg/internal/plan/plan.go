@@ -24,7 +24,7 @@ import (
 type Input struct {
 	World   *World
 	Cluster *remote.Cluster
-	// Secrets holds the cluster's copies, and any other Secret found at a target.
+	// Secrets holds the cluster's copies, and any other Secret found at a target. The plan may keep the map, which must not change afterwards.
 	Secrets map[Key]*Secret
 	// Namespaces is keyed by name alone, and is nil if they are not known.
 	Namespaces map[Key]Namespace
@@ -47,6 +47,8 @@ type Memory struct {
 	deleted map[Key]Deletion
 	// absentSince has the optional inputs that have gone, and that some copy still has.
 	absentSince map[Key]time.Time
+	// routine is nil unless the last plan was one.
+	routine *routine
 }
 
 // settled is what the readers of a target may have started with.
@@ -91,16 +93,23 @@ type planner struct {
 
 // For plans one cluster.
 func For(input Input) Plan {
+	if plan, ok := planChanges(input); ok {
+		return plan
+	}
+	return planSources(input, input.World.Reaching(input.Cluster.ID))
+}
+
+// planSources takes the oldest first, and plans as if there were no others.
+func planSources(input Input, sources []*source.Source) Plan {
 	p := &planner{Input: input}
 	p.plan.DependsOn = NewDependencies(input.World, input.Cluster)
-	p.plan.Memory.settled = make(map[Key]*Secret, len(input.Memory.settled))
-
+	p.plan.Memory.settled = make(map[Key]*Secret, len(input.Secrets))
 	p.plan.Outcomes = make([]Outcome, 0, len(input.Secrets))
 
 	// Sources claim targets, the oldest first.
 	claims := make([]claim, 0, len(input.Secrets))
 	withoutContent := map[*source.Source]*Problem{}
-	for age, src := range input.World.Reaching(input.Cluster.ID) {
+	for age, src := range sources {
 		if problem := p.firstDeliveryGate(src); problem != nil {
 			p.plan.Outcomes = append(p.plan.Outcomes, Blocked(src, problem)...)
 			continue
@@ -141,6 +150,7 @@ func For(input Input) Plan {
 	// Every other copy is deleted, kept or held.
 	p.sweep(owners)
 	p.rememberRemoved()
+	p.plan.Memory.routine = routineOf(&p.plan)
 	return p.plan
 }
 

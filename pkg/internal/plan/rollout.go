@@ -141,9 +141,9 @@ func (r *Route) pin(previous *Route, snapshot *Snapshot) {
 		route := before
 		if before == nil {
 			pinned := r.Source.Pinned(pin, staged, snapshot.Taken)
-			route = &Route{Source: pinned, given: pinned, Clusters: clusters}
+			route = &Route{Source: pinned, given: pinned, Destinations: Destinations{Clusters: clusters}}
 		} else if !slices.Equal(before.Clusters, clusters) || previous.clustersVersion != r.clustersVersion {
-			route = &Route{Source: before.Source, given: before.given, Clusters: clusters}
+			route = &Route{Source: before.Source, given: before.given, Destinations: Destinations{Clusters: clusters}}
 		}
 		r.pins[pin] = route.compose(snapshot, before)
 		for _, id := range clusters {

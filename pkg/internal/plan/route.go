@@ -2,6 +2,8 @@ package plan
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -18,18 +20,9 @@ type Route struct {
 	selector string
 
 	// Source has an error if it would have too many targets.
-	Source   *source.Source
-	Clusters []remote.ID
-	Refusals []Refusal
-	// Drained are the clusters that it would reach too, were they not drained.
-	Drained []remote.ID
-	// SkipsProjects is set if the selector matches a cluster of an Argo CD project that is not listed.
-	SkipsProjects bool
-	// Incomplete is set if the source may mean more clusters, of a kind that cannot be listed.
-	Incomplete *Problem
-	// Unsure is set if that kind is known to have had clusters, so that a wave may lack some.
-	Unsure   *Problem
-	confined bool
+	Source *source.Source
+	choice choice
+	Destinations
 
 	// Inputs has those that any of its clusters needs, by name. InputsDigest is empty unless the source is composed.
 	Inputs       map[string]source.Input
@@ -44,7 +37,23 @@ type Route struct {
 	clustersVersion int
 
 	// given is the source as the hub has it.
-	given   *source.Source
+	given *source.Source
+}
+
+// Destinations is the part of a route that is the same for all sources with one choice.
+type Destinations struct {
+	Clusters []remote.ID
+	Refusals []Refusal
+	// Drained are the clusters that it would reach too, were they not drained.
+	Drained []remote.ID
+	// SkipsProjects is set if the selector matches a cluster of an Argo CD project that is not listed.
+	SkipsProjects bool
+	// Incomplete is set if the source may mean more clusters, of a kind that cannot be listed.
+	Incomplete *Problem
+	// Unsure is set if that kind is known to have had clusters, so that a wave may lack some.
+	Unsure   *Problem
+	confined bool
+
 	intents map[remote.ID]intent
 	// namings has no entry for a cluster that is reached in the usual way.
 	namings map[remote.ID]naming
@@ -79,14 +88,46 @@ type router struct {
 	inScope   map[string]bool
 }
 
-func (d *directory) route(src *source.Source) *Route {
-	route := &Route{Source: src, given: src, intents: map[remote.ID]intent{}, namings: map[remote.ID]naming{}}
+// choice is a digest of all that decides which clusters a source reaches.
+type choice [sha256.Size]byte
+
+func choiceOf(src *source.Source) choice {
+	spec := &src.Spec
+	selector := "no selector"
+	if spec.ClusterSelector != nil {
+		selector = "(" + spec.ClusterSelector.String() + ")"
+	}
+	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q %q %q", src.Name.Namespace, spec.Clusters, selector,
+		spec.ClusterNamespaces.Names, spec.ClusterNamespaces.Patterns, spec.ExcludeClusters.Names, spec.ExcludeClusters.Patterns))
+}
+
+// route shares the clusters of the route in alike that has the same choice, or adds one.
+func (d *directory) route(src *source.Source, alike map[choice]*Route) *Route {
+	route := &Route{Source: src, given: src}
 	if src.Spec.ClusterSelector != nil {
 		route.selector = selectorDigest(&src.Spec)
 	}
 	if src.Err != nil {
 		return route
 	}
+	route.choice = choiceOf(src)
+	if other := alike[route.choice]; other != nil {
+		route.Destinations = other.Destinations
+	} else {
+		d.findClusters(route)
+		alike[route.choice] = route
+	}
+	route.NextWaves = d.waves(src.Spec.Rollout.Waves, route.Clusters, nil)
+	route.Waves = route.NextWaves
+	if err := cmp.Or(src.Spec.CheckTargets(len(route.Clusters)), route.checkWaves()); err != nil {
+		return &Route{Source: src.Refused(err), given: src}
+	}
+	return route
+}
+
+func (d *directory) findClusters(route *Route) {
+	src := route.Source
+	route.intents, route.namings = map[remote.ID]intent{}, map[remote.ID]naming{}
 	r := &router{directory: d, route: route, home: src.Name.Namespace, scope: src.Spec.ClusterNamespaces, inScope: map[string]bool{}}
 	if r.scope.Empty() {
 		r.scope.Names = []string{r.home}
@@ -101,12 +142,6 @@ func (d *directory) route(src *source.Source) *Route {
 		r.addSelected(src.Spec.ClusterSelector)
 		route.Incomplete, route.Unsure = d.unknownKinds, d.hiddenKinds
 	}
-	route.NextWaves = d.waves(src.Spec.Rollout.Waves, route.Clusters, nil)
-	route.Waves = route.NextWaves
-	if err := cmp.Or(src.Spec.CheckTargets(len(route.Clusters)), route.checkWaves()); err != nil {
-		return &Route{Source: src.Refused(err), given: src}
-	}
-	return route
 }
 
 func (r *router) looksIn(namespace string) bool {

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"maps"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -40,7 +42,7 @@ type Secret struct {
 	Presumed   bool
 }
 
-var stampKeys = Stamp{}.Annotations()
+var stampKeys = maps.Collect(Stamp{}.Annotations)
 
 // NewSecret reduces a Secret.
 func NewSecret(secret *corev1.Secret) *Secret {

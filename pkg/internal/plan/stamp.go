@@ -122,8 +122,8 @@ func parseStamp(annotations map[string]string) *Stamp {
 	return stamp
 }
 
-// Annotations returns every annotation of the stamp. An empty one is to be absent.
-func (s Stamp) Annotations() map[string]string {
+// Annotations yields every annotation of the stamp. An empty one is to be absent.
+func (s Stamp) Annotations(yield func(key, value string) bool) {
 	var wired []string
 	if s.Wired&WiredServiceAccounts != 0 {
 		wired = append(wired, wiredServiceAccounts)
@@ -136,24 +136,29 @@ func (s Stamp) Annotations() map[string]string {
 	if s.Target != (Key{}) {
 		target = s.Target.String()
 	}
-	return map[string]string{
-		api.StampSource:         s.Source.String(),
-		api.StampTarget:         target,
-		api.StampSelector:       s.Selection.Selector,
-		api.StampLabelsFrom:     s.Selection.LabelsFrom,
-		api.StampRegistration:   s.Registration.String(),
-		api.StampInstall:        string(s.Install.UID),
-		api.StampInstallCreated: time.Unix(s.Install.Created, 0).UTC().Format(time.RFC3339),
-		api.StampOnDelete:       string(s.OnDelete),
-		api.StampLabels:         s.LabelKeys,
-		api.StampAnnotations:    s.AnnotationKeys,
-		api.StampRevision:       s.Revision,
-		api.StampVersion:        s.Version.String(),
-		api.StampKeyRevisions:   s.KeyRevisions,
-		api.StampRestartDue:     string(s.RestartDue),
-		api.StampInputs:         s.Inputs,
-		api.StampDeliveredAt:    s.DeliveredAt,
-		api.StampHeld:           held,
-		api.StampWired:          strings.Join(wired, ","),
+	all := [...][2]string{
+		{api.StampSource, s.Source.String()},
+		{api.StampTarget, target},
+		{api.StampSelector, s.Selection.Selector},
+		{api.StampLabelsFrom, s.Selection.LabelsFrom},
+		{api.StampRegistration, s.Registration.String()},
+		{api.StampInstall, string(s.Install.UID)},
+		{api.StampInstallCreated, time.Unix(s.Install.Created, 0).UTC().Format(time.RFC3339)},
+		{api.StampOnDelete, string(s.OnDelete)},
+		{api.StampLabels, s.LabelKeys},
+		{api.StampAnnotations, s.AnnotationKeys},
+		{api.StampRevision, s.Revision},
+		{api.StampVersion, s.Version.String()},
+		{api.StampKeyRevisions, s.KeyRevisions},
+		{api.StampRestartDue, string(s.RestartDue)},
+		{api.StampInputs, s.Inputs},
+		{api.StampDeliveredAt, s.DeliveredAt},
+		{api.StampHeld, held},
+		{api.StampWired, strings.Join(wired, ",")},
+	}
+	for _, annotation := range all {
+		if !yield(annotation[0], annotation[1]) {
+			return
+		}
 	}
 }

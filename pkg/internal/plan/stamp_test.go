@@ -50,7 +50,7 @@ func TestAStoredStampIsUnderstood(t *testing.T) {
 	stored := storedCopy()
 	expect(t, "read", *plan.NewSecret(stored).Stamp, want)
 	delete(stored.Annotations, "example.com/note")
-	written := want.Annotations()
+	written := maps.Collect(want.Annotations)
 	maps.DeleteFunc(written, func(_, value string) bool { return value == "" })
 	expect(t, "written", fmt.Sprint(written), fmt.Sprint(stored.Annotations))
 }

@@ -23,7 +23,10 @@ func (v VersionID) String() string {
 
 // ParseVersionID returns the zero value for any other text.
 func ParseVersionID(text string) VersionID {
-	series, digits, _ := strings.Cut(text, "/")
+	series, digits, found := strings.Cut(text, "/")
+	if !found {
+		return VersionID{}
+	}
 	if number, err := strconv.Atoi(digits); err == nil && number > 0 {
 		return VersionID{Series: series, Number: number}
 	}

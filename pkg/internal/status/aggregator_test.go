@@ -79,7 +79,7 @@ func TestTargetsAreCountedAndOnlyTheMostUrgentAreListed(t *testing.T) {
 	const size = 10_000
 	src := newSource("git", "1")
 	src.Spec.Namespaces.Names = nil
-	route := &plan.Route{Source: src, Clusters: []remote.ID{clusterID("east"), clusterID("west")}}
+	route := &plan.Route{Source: src, Destinations: plan.Destinations{Clusters: []remote.ID{clusterID("east"), clusterID("west")}}}
 	notFound := plan.NewProblem(api.ReasonClusterNotFound, "not found")
 	for i := size - 1; i >= 0; i-- {
 		name := fmt.Sprintf("n%05d", i)
