@@ -160,7 +160,7 @@ func (a *Aggregator) set(id remote.ID, state *clusterState, removals []controlle
 	allChanged := before == nil || !sameProblem(before.problem, state.problem) || before.inventory.Listed != state.inventory.Listed
 	for _, src := range world.Reaching(id) {
 		if allChanged || !state.counts[src.Name].unchangedFrom(before.counts[src.Name]) {
-			a.queue.changed(src.Name)
+			a.queue.reported(src.Name)
 		}
 	}
 	// What the targets of a paused source hold may be known only now.
@@ -177,7 +177,7 @@ func (a *Aggregator) Stored(id remote.ID, recorded clusterdelivery.Recorded) {
 	a.mu.Unlock()
 	for _, src := range world.Reaching(id) {
 		if recorded.Covers(src) && !before.Covers(src) {
-			a.queue.changed(src.Name)
+			a.queue.reported(src.Name)
 		}
 	}
 }

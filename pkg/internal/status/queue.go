@@ -39,6 +39,8 @@ type sourceQueue struct {
 	// batched has the sources that are due within batchDelay. The queue would merge
 	// repeats too, but only after buffering one for each source on each cluster.
 	batched map[types.NamespacedName]bool
+	// awaited has how many reports a source lacks, if its next write is planned already.
+	awaited map[types.NamespacedName]int
 	// fresh has the sources with a new version that has not been shown as delivered.
 	fresh map[types.NamespacedName]freshVersion
 	// burst has, by namespace, the first sources to get a new version since burstBegan.
@@ -55,6 +57,7 @@ func newSourceQueue() *sourceQueue {
 	return &sourceQueue{
 		PriorityQueue: priorityqueue.New[types.NamespacedName](controllerName),
 		batched:       map[types.NamespacedName]bool{},
+		awaited:       map[types.NamespacedName]int{},
 		fresh:         map[types.NamespacedName]freshVersion{},
 	}
 }
@@ -64,6 +67,25 @@ func (q *sourceQueue) changed(name types.NamespacedName) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if !q.batched[name] {
+		q.addBatched(name)
+	}
+}
+
+// await passes over all but the last of so many reports, until the source's next reconcile. None of those can end
+// its delivery, and counting the whole fleet after every few of them would take time in the square of its size.
+func (q *sourceQueue) await(name types.NamespacedName, reports int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.awaited[name] = reports
+}
+
+// reported is changed for the news of one cluster.
+func (q *sourceQueue) reported(name types.NamespacedName) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.awaited[name] > 1 {
+		q.awaited[name]--
+	} else if !q.batched[name] {
 		q.addBatched(name)
 	}
 }
@@ -113,6 +135,7 @@ func (q *sourceQueue) begin(name types.NamespacedName) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	delete(q.batched, name)
+	delete(q.awaited, name)
 }
 
 // settled ends a source's priority, unless it has been enqueued since begin. That may be for a newer version.

@@ -234,13 +234,15 @@ func (s *summary) continueFrom(previous *api.SecretDeliveryStatus) {
 }
 
 // lacksReports reports whether an input has not been read, or some cluster has said nothing of the source as it is there.
-func (s *summary) lacksReports() bool {
+func (s *summary) lacksReports() bool { return s.missingReports() > 0 || s.route.IsLoading() }
+
+func (s *summary) missingReports() (count int) {
 	for i, state := range s.states {
 		if state == nil || (state.problem == nil && state.counts[s.source.Name].version != s.route.On(s.route.Clusters[i]).Version()) {
-			return true
+			count++
 		}
 	}
-	return s.route.IsLoading()
+	return count
 }
 
 // isVersionOf reports whether a status is about the same version of the source and the same step of its rollout, as far as those have been read.

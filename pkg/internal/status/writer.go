@@ -179,6 +179,7 @@ func (w *Writer) reconcile(ctx context.Context, name types.NamespacedName) (reco
 			state.progressSince = time.Time{} // Each wave is shown as soon as the first was.
 		}
 		if next := state.nextWrite(sum, sameVersion, now); next.After(now) {
+			w.queue.await(name, sum.missingReports())
 			return reconcile.Result{RequeueAfter: next.Sub(now)}, nil
 		}
 		if state.status != nil {

@@ -166,3 +166,30 @@ func TestAReportDuringAWriteIsNotLost(t *testing.T) {
 		f.expectWrites(time.Minute, "git@1 ClusterUnreachable", "git@1 Delivered")
 	})
 }
+
+func TestReportsThatCannotEndADeliveryAreNotCountedOneByOne(t *testing.T) {
+	simulate(t, 0, func(f *fixture, _, _ *remote.Cluster) {
+		var clusters []*remote.Cluster
+		src := newSource("git", "1")
+		for i := range 600 {
+			clusters = append(clusters, newCluster(strconv.Itoa(i), "uid"))
+			src.Spec.Clusters = append(src.Spec.Clusters, strconv.Itoa(i))
+		}
+		f.register(clusters...)
+		f.put(src)
+		reconciles := 0
+		for _, cluster := range clusters {
+			f.writesIn(100 * time.Millisecond)
+			f.Report(deliveredTo(cluster, src))
+			f.queue.mu.Lock()
+			if f.queue.batched[src.Name] {
+				reconciles++
+			}
+			f.queue.mu.Unlock()
+		}
+		f.expectWrites(batchDelay, "git@1 Delivered")
+		if reconciles > 20 {
+			t.Errorf("%d of the reports caused a reconcile", reconciles)
+		}
+	})
+}
