@@ -39,6 +39,7 @@ func (w *Writer) reconcile(ctx context.Context, id remote.ID) {
 	w.mu.Lock()
 	world, e := w.world, w.clusters[id]
 	w.mu.Unlock()
+	e.restoreGroups()
 	if e.awaited && w.awaitKind(ctx, id, world, e) {
 		return
 	}
@@ -59,6 +60,9 @@ func (w *Writer) reconcile(ctx context.Context, id remote.ID) {
 		if id != remote.InCluster || next.record.Targets+next.record.Leftovers > 0 {
 			wanted = next.record
 		}
+		if b.report != nil && allDelivered(b.report) {
+			next.dropGroups()
+		}
 	}
 	w.save(id, e, next, cluster == nil)
 
@@ -70,6 +74,24 @@ func (w *Writer) reconcile(ctx context.Context, id remote.ID) {
 		w.options.Stored(id, b.recorded)
 	}
 	w.finish(ctx, id, err)
+}
+
+// dropGroups is for a record in which all is delivered, as most of a fleet's are. Its report then says the same.
+func (m *memory) dropGroups() {
+	record := *m.record
+	record.Groups = nil
+	m.record, m.groupsDropped = &record, true
+}
+
+func (m *memory) restoreGroups() {
+	if !m.groupsDropped {
+		return
+	}
+	b := builder{report: m.built}
+	b.build(Record{})
+	record := *m.record
+	record.Groups = b.next.record.Groups
+	m.record, m.groupsDropped = &record, false
 }
 
 // build updates the history.

@@ -93,7 +93,9 @@ type entry struct {
 type memory struct {
 	history
 	// built is the report that the history's record was made from.
-	built              *plan.Report
+	built *plan.Report
+	// groupsDropped is set if the record lacks its groups, because built gives them.
+	groupsDropped      bool
 	credentialsVersion string
 	byToken            bool
 	certificates       []certificate.Expiry
@@ -167,11 +169,14 @@ func (w *Writer) Report(report plan.Report) {
 
 // deliversTheSame reports whether all is delivered in both reports, and in a way that gives the same record.
 func deliversTheSame(a, b *plan.Report) bool {
-	return !needsAttention(a) && !needsAttention(b) && a.Cluster == b.Cluster && a.Seen == b.Seen &&
+	return allDelivered(a) && allDelivered(b) && a.Cluster == b.Cluster && a.Seen == b.Seen &&
 		slices.EqualFunc(a.Outcomes, b.Outcomes, func(x, y plan.Outcome) bool {
-			return x.Problem == nil && y.Problem == nil && x.Copy != nil && y.Copy != nil &&
-				x.Source.Name == y.Source.Name && x.Key() == y.Key() && groupStamp(x.Copy.Stamp) == groupStamp(y.Copy.Stamp)
+			return x == y || (x.Source.Name == y.Source.Name && x.Key() == y.Key() && groupStamp(x.Copy.Stamp) == groupStamp(y.Copy.Stamp))
 		})
+}
+
+func allDelivered(report *plan.Report) bool {
+	return !needsAttention(report) && !slices.ContainsFunc(report.Outcomes, func(outcome plan.Outcome) bool { return outcome.Problem != nil || outcome.Copy == nil })
 }
 
 func needsAttention(report *plan.Report) bool {
