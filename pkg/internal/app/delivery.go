@@ -39,7 +39,6 @@ func (p *pipeline) newDelivery(ctx context.Context, scope fleet.Scope, records c
 	d, report := &delivery{ctx: ctx}, scope.Report
 	d.inputsRead, d.noteInputsRead = context.WithCancel(ctx)
 	scope.Report = func(r plan.Report) {
-		p.gc.noteWork()
 		report(r)
 		d.records.Report(r)
 	}

@@ -9,51 +9,92 @@ import (
 	"time"
 )
 
+// These are the values of GOGC.
 const (
-	// gcPercent trades a little CPU for less memory: most of the heap is idle connections.
-	gcPercent = 50
-	// A large write leaves ten times its size in garbage, so the heap gets less room while there are some.
-	largeWriteGCPercent = 35
-	idleDelay           = time.Second
+	restPercent = 30
+	// burstPercent leaves room for a whole rotation.
+	burstPercent = 60
+	// longBurstPercent follows a collection amid work, which has taken much of that work's garbage for live.
+	longBurstPercent = 25
+)
+
+const (
+	// leastRoom keeps a small heap from being collected all the time.
+	leastRoom = 8 << 20
+	idleDelay = time.Second
 )
 
 // collector tunes the garbage collector, unless GOGC is set.
 //
-// On a large fleet a collection takes as long as a rotation. So it also collects
-// once the controller has been idle for idleDelay, and the next burst can run without.
+// Most of the heap is idle connections, so it gets less room than Go would give it. On a large fleet, a collection
+// then takes as long as a rotation. So one is made after each burst of work, and the next burst can run without.
 type collector struct {
 	idle *time.Timer
 
 	mu      sync.Mutex
+	working bool
 	percent int
+	// collectedAt is how many bytes had been allocated at the last collection that was made for a burst.
+	collectedAt uint64
 }
 
 func newCollector() *collector {
 	c := &collector{}
-	c.setPercent(gcPercent)
-	c.idle = time.AfterFunc(idleDelay, func() {
-		c.setPercent(gcPercent)
-		heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/objects:bytes"}}
-		metrics.Read(heap)
-		if live, used := heap[0].Value.Uint64(), heap[1].Value.Uint64(); used > live+live/20 {
-			runtime.GC()
-		}
-	})
+	c.idle = time.AfterFunc(idleDelay, c.rest)
+	c.afterEachCollection()
 	return c
 }
 
-func (c *collector) noteWork() { c.idle.Reset(idleDelay) }
-
-func (c *collector) noteLargeWrite() {
-	c.setPercent(largeWriteGCPercent)
-	c.noteWork()
-}
-
-func (c *collector) setPercent(percent int) {
+func (c *collector) noteWork() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if !c.working {
+		c.working = true
+		c.setPercent(burstPercent)
+	}
+	c.idle.Reset(idleDelay)
+}
+
+func (c *collector) rest() {
+	live, allocated := readHeap()
+	c.mu.Lock()
+	c.working = false
+	due := allocated-c.collectedAt > live/10
+	if due {
+		c.collectedAt = allocated
+	} else {
+		c.setPercent(restPercent)
+	}
+	c.mu.Unlock()
+	if due {
+		runtime.GC()
+	}
+}
+
+// afterEachCollection leaves a piece of garbage, whose cleanup leaves the next.
+func (c *collector) afterEachCollection() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.working {
+		c.setPercent(longBurstPercent)
+	} else {
+		c.setPercent(restPercent)
+	}
+	runtime.AddCleanup(new(*collector), (*collector).afterEachCollection, c)
+}
+
+// setPercent needs the lock.
+func (c *collector) setPercent(percent int) {
+	live, _ := readHeap()
+	percent = max(percent, int(100*leastRoom/max(live, leastRoom)))
 	if percent != c.percent && os.Getenv("GOGC") == "" {
 		c.percent = percent
 		debug.SetGCPercent(percent)
 	}
+}
+
+func readHeap() (live, allocated uint64) {
+	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(heap)
+	return heap[0].Value.Uint64(), heap[1].Value.Uint64()
 }

@@ -37,7 +37,7 @@ type replica struct {
 // run starts afresh each time that the hub goes back in time, so that nothing is kept by a resourceVersion that may come again.
 func (r *replica) run(ctx context.Context) error {
 	r.activity, r.gc = metrics.NewActivity(exported.Registry), newCollector()
-	r.options.Fleet.OnLargeWrite = r.gc.noteLargeWrite
+	r.options.Fleet.OnWork = r.gc.noteWork
 	r.options.Fleet.Access.Client.OnRequest = func(method string, code int) {
 		r.activity.Requests.WithLabelValues(method, strconv.Itoa(code)).Inc()
 	}

@@ -43,6 +43,8 @@ type record struct {
 	count   int
 	until   time.Time
 	problem *plan.Problem
+	// delivery is set while the only write was a first one.
+	delivery bool
 }
 
 func (r records) of(operation *reconcile.Operation) *record {
@@ -125,7 +127,8 @@ func (b *backoff) succeeded(operation *reconcile.Operation, now time.Time) {
 		return
 	}
 	r := b.conflicts.count(operation)
-	r.until = now
+	write, isWrite := operation.Request.(reconcile.Write)
+	r.until, r.delivery = now, r.count == 1 && isWrite && !write.Repair && write.Verb != plan.Adopt
 	if excess := r.count - allowed; excess >= 0 {
 		r.until = now.Add(min(firstConflictDelay<<min(excess, 10), longestConflictDelay))
 	}
@@ -136,7 +139,10 @@ func (b *backoff) forgetFailures() { b.failures = nil }
 
 // prune forgets the failures of operations that are no longer planned, and the conflicts that have ended.
 func (b *backoff) prune(planned []*reconcile.Operation, now time.Time) {
-	maps.DeleteFunc(b.conflicts, func(_ reconcile.Subject, r *record) bool { return now.Sub(r.until) > resetAfter })
+	// A delivery that a plan finds in place was not undone. A first start would otherwise leave a record for every copy.
+	maps.DeleteFunc(b.conflicts, func(_ reconcile.Subject, r *record) bool {
+		return now.Sub(r.until) > resetAfter || (r.delivery && len(planned) == 0)
+	})
 	if len(b.conflicts) == 0 {
 		b.conflicts = nil
 	}

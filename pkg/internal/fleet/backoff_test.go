@@ -60,3 +60,29 @@ func TestAConflictCostsEverFewerWritesAndIsForgotten(t *testing.T) {
 		t.Error("the conflict is remembered after it has died down")
 	}
 }
+
+func TestOnlyADeliveryThatWasSeenInPlaceIsForgottenAtOnce(t *testing.T) {
+	for name, test := range map[string]struct {
+		repair, plannedAgain bool
+		writes, records      int
+	}{
+		"a delivery":                {writes: 1},
+		"one that was undone first": {writes: 1, plannedAgain: true, records: 1},
+		"a second write":            {writes: 2, records: 1},
+		"a repair":                  {writes: 1, repair: true, records: 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b, write := &backoff{}, &reconcile.Operation{Request: reconcile.Write{Action: &plan.Action{Verb: plan.Update, Repair: test.repair}}}
+			for range test.writes {
+				b.succeeded(write, epoch)
+			}
+			var planned []*reconcile.Operation
+			if test.plannedAgain {
+				planned = append(planned, write)
+			}
+			if b.prune(planned, epoch); len(b.conflicts) != test.records {
+				t.Errorf("%d records", len(b.conflicts))
+			}
+		})
+	}
+}

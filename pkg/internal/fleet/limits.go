@@ -23,8 +23,8 @@ type Options struct {
 	clustercache.Options
 	// DryRun logs what would be done, and writes nothing.
 	DryRun bool
-	// OnLargeWrite, if set, is called before each. It must be safe for concurrent use.
-	OnLargeWrite func()
+	// OnWork, if set, is called before each operation and each report. It must be safe for concurrent use.
+	OnWork func()
 }
 
 // Limits are shared by the fleets of one process, which has one for each of its shards.
@@ -35,8 +35,8 @@ type Limits struct {
 	// extraJobs has a token for each small job beyond a cluster's first. Nobody waits for one.
 	extraJobs *limiter.Limiter
 	// largeWrites has a token for each byte.
-	largeWrites  *limiter.Limiter
-	onLargeWrite func()
+	largeWrites *limiter.Limiter
+	onWork      func()
 	// startLoop sets a new worker going.
 	startLoop func(*worker)
 }
@@ -44,7 +44,10 @@ type Limits struct {
 // NewLimits fails only for a ClientCacheSize below 1.
 func NewLimits(options Options, activity *metrics.Activity) (Limits, error) {
 	pool, err := clustercache.NewPool(options.Options, activity)
-	limits := Limits{activity: activity, pool: pool, onLargeWrite: options.OnLargeWrite, startLoop: deliver}
+	limits := Limits{activity: activity, pool: pool, onWork: options.OnWork, startLoop: deliver}
+	if limits.onWork == nil {
+		limits.onWork = func() {}
+	}
 	limits.turns = newTurns(options.Busy)
 	limits.extraJobs = limiter.New(maxExtraJobs, extraJobLifetime, limiter.Extension{})
 	limits.largeWrites = limiter.New(maxBytesInFlight, largeWriteLifetime, limiter.Extension{Busy: options.Busy, Longest: 9 * largeWriteLifetime})

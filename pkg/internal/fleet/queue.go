@@ -166,13 +166,11 @@ func (q *queue) run(j *job, plannedFrom *plan.Dependencies) result {
 			return result{job: j, dropped: true}
 		}
 		defer release()
-		if q.fleet.onLargeWrite != nil {
-			q.fleet.onLargeWrite()
-		}
 		if world := q.fleet.world.Load(); plannedFrom.ClusterChangedIn(world) || j.dependsOnAny(plannedFrom.ChangedSources(world)) {
 			return result{job: j, dropped: true}
 		}
 	}
+	q.fleet.onWork()
 	applied, failure := q.applier.Apply(j.connection, j.Operation)
 	return result{job: j, applied: applied, failure: failure}
 }

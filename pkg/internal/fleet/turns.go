@@ -12,7 +12,7 @@ import (
 // A cluster that is slow or hangs stops counting after turnLifetime, unless this process is what it waits for.
 // So turns only hold back work that the processor could not do yet, and that would take memory meanwhile.
 const (
-	turnsPerCore = 64
+	turnsPerCore = 32
 	turnLifetime = 25 * time.Millisecond
 	longestTurn  = time.Second
 )

@@ -86,6 +86,7 @@ func (w *worker) planned(dependsOn *plan.Dependencies) {
 }
 
 func (w *worker) report(report plan.Report) {
+	w.fleet.onWork()
 	// Once we are stopped, another worker may have this cluster's ID.
 	if w.ctx.Err() == nil {
 		w.fleet.scope.Report(report)

@@ -1,0 +1,34 @@
+package app
+
+import (
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+)
+
+func TestTheHeapHasMostRoomAtTheStartOfABurst(t *testing.T) {
+	t.Setenv("GOGC", "")
+	defer debug.SetGCPercent(100)
+	percent := func() int {
+		sample := []metrics.Sample{{Name: "/gc/gogc:percent"}}
+		metrics.Read(sample)
+		return int(sample[0].Value.Uint64())
+	}
+	g := NewWithT(t)
+	g.SetDefaultEventuallyTimeout(time.Minute)
+	connections := make([]byte, 10*leastRoom)
+	runtime.GC()
+
+	c := newCollector()
+	g.Expect(percent()).To(Equal(restPercent))
+	g.Eventually(func() int { c.noteWork(); return percent() }).Should(Equal(burstPercent))
+	g.Eventually(func() int { c.noteWork(); runtime.GC(); return percent() }).Should(Equal(longBurstPercent))
+	g.Eventually(percent).Should(Equal(restPercent))
+
+	runtime.KeepAlive(connections)
+	g.Eventually(func() int { runtime.GC(); return percent() }).Should(BeNumerically(">", burstPercent), "a small heap gets more")
+}
