@@ -102,14 +102,14 @@ func (r *router) notGranted(registration remote.Registration) *Problem {
 	}
 	return NewProblem(api.ReasonForbidden,
 		"the cluster takes no Secrets from namespace %s; annotate %s with %s%s, or add %s to --trusted-namespaces%s",
-		r.home, Describe(registration), r.neededGrant(), also, r.home, unseen)
+		r.home, Describe(registration), neededGrant(r.route.Source), also, r.home, unseen)
 }
 
 // neededGrant is as narrow as the source allows.
-func (r *router) neededGrant() string {
-	spec, targets := &r.route.Source.Spec, "TARGET-NAMESPACES"
+func neededGrant(src *source.Source) string {
+	spec, targets := &src.Spec, "TARGET-NAMESPACES"
 	if all := slices.Concat(spec.Namespaces.Names, spec.Namespaces.Patterns); len(all) == 1 && spec.NamespaceSelector == nil {
 		targets = all[0]
 	}
-	return api.AnnotationAllowFrom + "=" + r.home + ":" + targets
+	return api.AnnotationAllowFrom + "=" + src.Name.Namespace + ":" + targets
 }

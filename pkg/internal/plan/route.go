@@ -88,7 +88,7 @@ type router struct {
 	inScope   map[string]bool
 }
 
-// choice is a digest of all that decides which clusters a source reaches.
+// choice is a digest of all of a source that the router reads. Whatever it leaves out could give a source another one's clusters.
 type choice [sha256.Size]byte
 
 func choiceOf(src *source.Source) choice {
@@ -97,7 +97,7 @@ func choiceOf(src *source.Source) choice {
 	if spec.ClusterSelector != nil {
 		selector = "(" + spec.ClusterSelector.String() + ")"
 	}
-	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q %q %q", src.Name.Namespace, spec.Clusters, selector,
+	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q %q %q %q", src.Name.Namespace, neededGrant(src), spec.Clusters, selector,
 		spec.ClusterNamespaces.Names, spec.ClusterNamespaces.Patterns, spec.ExcludeClusters.Names, spec.ExcludeClusters.Patterns))
 }
 
@@ -263,7 +263,7 @@ func (r *router) notFound(asked remote.ID) *Problem {
 		where += " or in " + r.scopeText
 	}
 	fix := "check the name. If it is registered in another namespace, write NAMESPACE/" + asked.Name +
-		" and ask its owner for " + r.neededGrant() + "; if in none, register it"
+		" and ask its owner for " + neededGrant(r.route.Source) + "; if in none, register it"
 	for _, id := range r.byName[asked.Name] {
 		if r.permits(r.home, id) && r.policy.Believes(r.clusters[id].Project()) {
 			fix = "if you mean " + id.String() + ", write that in " + api.AnnotationClusters

@@ -202,7 +202,7 @@ func TestOnlySourcesThatChooseAlikeShareTheirClusters(t *testing.T) {
 		home, annotations, reached string
 		shared                     bool
 	}{
-		"other namespaces there":    {"team", usual + " namespaces=apps", "team/edge", true},
+		"another name there":        {"team", usual + " name=other", "team/edge", true},
 		"another home":              {"fleet", usual, "fleet/core, fleet/vault", false},
 		"another selector":          {"team", "cluster-selector=env=dev", "team/edge-2", false},
 		"a name besides":            {"team", usual + " clusters=edge-2", "team/edge, team/edge-2", false},
@@ -220,5 +220,16 @@ func TestOnlySourcesThatChooseAlikeShareTheirClusters(t *testing.T) {
 			expect(t, "clusters", summary(second, remote.ID.String), test.reached)
 			expect(t, "shared", len(second) > 0 && &first[0] == &second[0], test.shared)
 		})
+	}
+}
+
+func TestARefusalAsksForTheGrantThatItsOwnSourceNeeds(t *testing.T) {
+	h := fleet()
+	h.source("team/system", "clusters=fleet/vault", "namespaces=kube-system")
+	for _, namespace := range []string{"apps", "api"} {
+		h.source("team/other", "clusters=fleet/vault", "namespaces="+namespace)
+		if message := h.route().Routes[key("team/other")].Refusals[0].Problem.Message; !strings.Contains(message, "=team:"+namespace) {
+			t.Errorf("for %s: %s", namespace, message)
+		}
 	}
 }
