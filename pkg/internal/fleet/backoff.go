@@ -127,11 +127,16 @@ func (b *backoff) succeeded(operation *reconcile.Operation, now time.Time) {
 		return
 	}
 	r := b.conflicts.count(operation)
-	write, isWrite := operation.Request.(reconcile.Write)
-	r.until, r.delivery = now, r.count == 1 && isWrite && !write.Repair && write.Verb != plan.Adopt
+	r.until, r.delivery = now, r.count == 1 && isFirstDelivery(operation)
 	if excess := r.count - allowed; excess >= 0 {
 		r.until = now.Add(min(firstConflictDelay<<min(excess, 10), longestConflictDelay))
 	}
+}
+
+// isFirstDelivery reports whether the plan would tell a repetition of the operation by its Repair.
+func isFirstDelivery(operation *reconcile.Operation) bool {
+	write, isWrite := operation.Request.(reconcile.Write)
+	return isWrite && !write.Repair && (write.Verb == plan.Create || write.Verb == plan.Update)
 }
 
 // forgetFailures is for a new connection, which may have other rights.

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"testing"
 	"time"
 
@@ -63,16 +64,18 @@ func TestAConflictCostsEverFewerWritesAndIsForgotten(t *testing.T) {
 
 func TestOnlyADeliveryThatWasSeenInPlaceIsForgottenAtOnce(t *testing.T) {
 	for name, test := range map[string]struct {
+		verb                 plan.Verb
 		repair, plannedAgain bool
 		writes, records      int
 	}{
-		"a delivery":                {writes: 1},
-		"one that was undone first": {writes: 1, plannedAgain: true, records: 1},
-		"a second write":            {writes: 2, records: 1},
-		"a repair":                  {writes: 1, repair: true, records: 1},
+		"a delivery":                     {writes: 1},
+		"one that was undone first":      {writes: 1, plannedAgain: true, records: 1},
+		"a second write":                 {writes: 2, records: 1},
+		"a change of a leftover's stamp": {verb: plan.Restamp, writes: 1, records: 1},
+		"a repair":                       {writes: 1, repair: true, records: 1},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b, write := &backoff{}, &reconcile.Operation{Request: reconcile.Write{Action: &plan.Action{Verb: plan.Update, Repair: test.repair}}}
+			b, write := &backoff{}, &reconcile.Operation{Request: reconcile.Write{Action: &plan.Action{Verb: cmp.Or(test.verb, plan.Update), Repair: test.repair}}}
 			for range test.writes {
 				b.succeeded(write, epoch)
 			}
