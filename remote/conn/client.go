@@ -49,7 +49,9 @@ type Client struct {
 
 // NewClient builds a client. It makes no request.
 func NewClient(base *rest.Config, options Options) (*Client, error) {
-	dialer := &net.Dialer{Timeout: RequestTimeout, KeepAlive: 30 * time.Second}
+	// An idle connection that the network has dropped is closed after 45 seconds, before a periodic list could wait on it.
+	keepAlive := net.KeepAliveConfig{Enable: true, Idle: 30 * time.Second, Interval: 5 * time.Second, Count: 3}
+	dialer := &net.Dialer{Timeout: RequestTimeout, KeepAliveConfig: keepAlive}
 	c := &Client{config: rest.CopyConfig(base), traffic: &traffic{}}
 	c.dialer = connrotation.NewDialer(c.traffic.dial(dialer))
 	c.config.Dial = c.dialer.DialContext
