@@ -38,6 +38,8 @@ type Term struct {
 
 	lock   *lease.Lock
 	behind atomic.Bool
+	// stopping is set once the work has been told to end. That may take a while, in which nobody keeps the report up.
+	stopping atomic.Bool
 }
 
 // MayWrite fails once the Lease may have lapsed.
@@ -76,7 +78,7 @@ func (c candidate) write(ctx context.Context, record resourcelock.LeaderElection
 	if !c.Acquired() && !c.wanted() {
 		return errUnwanted
 	}
-	c.labels[labelBehind] = strconv.FormatBool(c.term.behind.Load() || !c.seesHub())
+	c.labels[labelBehind] = strconv.FormatBool(c.term.behind.Load() || c.term.stopping.Load() || !c.seesHub())
 	err := send(ctx, record)
 	c.refused(err)
 	return err
@@ -132,6 +134,7 @@ func (r *Replica) serveTerm(ctx context.Context, log logr.Logger, name string, w
 			for working.Err() == nil && held.Err() == nil && !term.lock.Taken() && wanted() {
 				conn.Sleep(working, checkInterval)
 			}
+			term.stopping.Store(true)
 			stop()
 		}()
 		if err := work(working, term); err != nil && working.Err() == nil {

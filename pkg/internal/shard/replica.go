@@ -24,7 +24,7 @@ const (
 	Label = api.Prefix + "sharding"
 	// StatusLease is held by the replica that writes status and runs rollouts.
 	StatusLease = "secret-courier-status"
-	// labelBehind is "true" on a shard's Lease while its holder cannot store its report, or cannot read the hub.
+	// labelBehind is "true" on a shard's Lease while its holder cannot store its report, cannot read the hub, or is stopping.
 	labelBehind = api.Prefix + "report-behind"
 
 	shardPrefix   = "secret-courier-shard-"
