@@ -10,7 +10,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
+	"sync"
 	"time"
+	"unique"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -27,8 +30,8 @@ type Cluster struct {
 	// UID is its plan.LifecycleUID.
 	UID     types.UID `json:"uid,omitempty"`
 	Problem *Problem  `json:"problem,omitempty"`
-	// Sources are those that reach it, or would if they were not paused.
-	Sources []Source `json:"-"`
+	// Sources are those that reach it, or would if they were not paused. Clusters share the equal ones.
+	Sources []unique.Handle[Source] `json:"-"`
 	// Seen is set if Removals are all known.
 	Seen      bool       `json:"seen,omitempty"`
 	Removals  []Removal  `json:"removals,omitempty"`
@@ -111,16 +114,19 @@ type storedCluster struct {
 // maxText bounds what a part may inflate to.
 const maxText = 64 << 20
 
+// A gzip.Writer takes a megabyte.
+var spareWriters = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+
 // encode also returns the size before compression.
 func encode(clusters []*Cluster) (_ []byte, size int) {
-	p, indexes := part{}, map[Source]int{}
+	p, indexes := part{}, map[unique.Handle[Source]]int{}
 	for _, cluster := range clusters {
 		stored := storedCluster{Cluster: cluster, Indexes: make([]int, len(cluster.Sources))}
 		for i, src := range cluster.Sources {
 			index, known := indexes[src]
 			if !known {
 				index = len(p.Sources)
-				indexes[src], p.Sources = index, append(p.Sources, src)
+				indexes[src], p.Sources = index, append(p.Sources, src.Value())
 			}
 			stored.Indexes[i] = index
 		}
@@ -129,7 +135,9 @@ func encode(clusters []*Cluster) (_ []byte, size int) {
 	// Strings, numbers and times always encode, and a buffer takes all.
 	text, _ := json.Marshal(p)
 	var packed bytes.Buffer
-	writer := gzip.NewWriter(&packed)
+	writer, _ := spareWriters.Get().(*gzip.Writer)
+	defer spareWriters.Put(writer)
+	writer.Reset(&packed)
 	_, _ = writer.Write(text)
 	_ = writer.Close()
 	return packed.Bytes(), len(text)
@@ -144,15 +152,20 @@ func decode(packed []byte) (clusters []*Cluster, err error) {
 	if err := json.NewDecoder(io.LimitReader(reader, maxText)).Decode(&p); err != nil {
 		return nil, err
 	}
+	sources := make([]unique.Handle[Source], len(p.Sources))
+	for i, src := range p.Sources {
+		sources[i] = unique.Make(src)
+	}
 	for _, stored := range p.Clusters {
 		if stored.Cluster == nil {
 			continue
 		}
+		stored.Sources = slices.Grow(stored.Sources, len(stored.Indexes))
 		for _, index := range stored.Indexes {
 			if index < 0 || index >= len(p.Sources) {
 				return nil, fmt.Errorf("there is no source %d", index)
 			}
-			stored.Sources = append(stored.Sources, p.Sources[index])
+			stored.Sources = append(stored.Sources, sources[index])
 		}
 		clusters = append(clusters, stored.Cluster)
 	}

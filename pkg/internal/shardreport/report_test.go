@@ -6,6 +6,7 @@ import (
 	"io"
 	"testing"
 	"time"
+	"unique"
 
 	. "github.com/onsi/gomega"
 
@@ -44,6 +45,13 @@ func gzipped(text string) []byte {
 	return packed.Bytes()
 }
 
+func shared(sources ...Source) (handles []unique.Handle[Source]) {
+	for _, src := range sources {
+		handles = append(handles, unique.Make(src))
+	}
+	return handles
+}
+
 func TestTheStoredForm(t *testing.T) {
 	g := NewWithT(t)
 	git := Source{Name: "team/git", Version: "7", Planned: true, Targets: 1, Written: 1700000000, Recorded: true}
@@ -55,12 +63,12 @@ func TestTheStoredForm(t *testing.T) {
 	}}
 	removal := controllerinfo.Removal{Fate: plan.Held, Cause: plan.CauseNoTargets, Copies: 1, Sources: []string{"team/old"}, Namespaces: []string{"app"}}
 	clusters := []*Cluster{{
-		Name: "team/east", UID: "1", Seen: true, Sources: []Source{git, db},
+		Name: "team/east", UID: "1", Seen: true, Sources: shared(git, db),
 		Removals:  []Removal{{Removal: removal, Culprits: []string{"team/old"}}},
 		Deletions: []Deletion{{Copy: "app/gone", Source: "team/gone", At: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC), SourceGone: true}},
 	}, {
 		Name: "team/west", Problem: &Problem{Reason: api.ReasonClusterUnreachable, Message: "no answer"},
-		Sources: []Source{git, {Name: "team/a", Version: "1", Trial: "t", Verdict: plan.Healthy}, {Name: "team/b", Version: "1", Trial: "t", Verdict: plan.Skipped}},
+		Sources: shared(git, Source{Name: "team/a", Version: "1", Trial: "t", Verdict: plan.Healthy}, Source{Name: "team/b", Version: "1", Trial: "t", Verdict: plan.Skipped}),
 	}}
 	g.Expect(decode(gzipped(storedForm))).To(Equal(clusters))
 

@@ -8,10 +8,13 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
+	"unique"
 
 	"k8s.io/apimachinery/pkg/types"
 
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/clusterdelivery"
 	"github.com/secret-courier/secret-courier/pkg/internal/controllerinfo"
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
@@ -24,8 +27,9 @@ type Aggregator struct {
 	queue           *sourceQueue
 	removalsChanged chan struct{}
 	// started is closed by the first world.
-	started chan struct{}
-	shared  sharedCounts
+	started       chan struct{}
+	shared        sharedCounts
+	lastForwarded atomic.Pointer[forwardedSources]
 
 	// Every worker takes mu to report. The values that it guards are immutable,
 	// so readers copy the pointers, and count or compare after they have unlocked.
@@ -48,7 +52,7 @@ type clusterState struct {
 	counts  map[types.NamespacedName]counts
 	// inventory is empty if another replica has the cluster. forwarded then says what is needed of it.
 	inventory plan.Inventory
-	forwarded []shardreport.Source
+	forwarded []unique.Handle[shardreport.Source]
 	// partial is set until the cluster has reported on all of its sources.
 	partial bool
 }
@@ -159,7 +163,10 @@ func (a *Aggregator) set(id remote.ID, state *clusterState, removals []controlle
 
 	allChanged := before == nil || !sameProblem(before.problem, state.problem) || before.inventory.Listed != state.inventory.Listed
 	for _, src := range world.Reaching(id) {
-		if allChanged || !state.counts[src.Name].unchangedFrom(before.counts[src.Name]) {
+		switch c := state.counts[src.Name]; {
+		case c.reasons[api.ReasonRolloutHalted]+c.reasons[api.ReasonRolledBack] > 0:
+			a.queue.changed(src.Name) // One cluster is enough for that to be shown.
+		case allChanged || !c.unchangedFrom(before.counts[src.Name]):
 			a.queue.reported(src.Name)
 		}
 	}

@@ -3,6 +3,7 @@ package status
 import (
 	"slices"
 	"sync"
+	"unique"
 
 	"github.com/secret-courier/secret-courier/pkg/internal/clusterdelivery"
 	"github.com/secret-courier/secret-courier/pkg/internal/controllerinfo"
@@ -34,6 +35,8 @@ type forwarded struct {
 	removals  []controllerinfo.Removal
 	deletions []plan.Deletion
 	recorded  clusterdelivery.Recorded
+	// described is nil until the rest, and the present world, have been described. A report is packed whole for each change in it.
+	described *shardreport.Cluster
 }
 
 // NewForwarder returns one that knows no cluster.
@@ -48,6 +51,8 @@ func (f *Forwarder) SetWorld(world *plan.World) {
 	previous := f.world
 	f.world = world
 	for id, entry := range f.clusters {
+		entry.described = nil
+		f.clusters[id] = entry
 		switch {
 		case world.Clusters[id] == nil || (entry.state != nil && !sameCluster(entry.state.uid, world.Clusters[id])):
 			delete(f.clusters, id)
@@ -83,25 +88,32 @@ func (f *Forwarder) edit(id remote.ID, change func(*forwarded)) {
 	defer f.mu.Unlock()
 	entry := f.clusters[id]
 	change(&entry)
+	entry.described = nil
 	f.clusters[id] = entry
 	f.changed(id)
 }
 
-// Describe returns nil for a cluster that has not been reported on.
+// Describe returns nil for a cluster that has not been reported on. The result must not be changed.
 func (f *Forwarder) Describe(id remote.ID) *shardreport.Cluster {
 	f.mu.Lock()
-	world, entry := f.world, f.clusters[id]
-	f.mu.Unlock()
-	if entry.state == nil {
-		return nil
+	defer f.mu.Unlock()
+	entry := f.clusters[id]
+	if entry.state != nil && entry.described == nil {
+		entry.described = entry.describe(f.world, id)
+		f.clusters[id] = entry
 	}
+	return entry.described
+}
+
+func (entry forwarded) describe(world *plan.World, id remote.ID) *shardreport.Cluster {
 	cluster := &shardreport.Cluster{Name: id.String(), UID: entry.state.uid, Problem: (*shardreport.Problem)(entry.state.problem), Seen: entry.seen}
 	sources := slices.Concat(world.Reaching(id), world.Suspended(id))
 	written := entry.state.inventory.OldestWrites(sources)
+	cluster.Sources = slices.Grow(cluster.Sources, len(sources))
 	for _, src := range sources {
-		described := entry.describe(src)
+		described := entry.describeSource(src)
 		described.Written = written[src.Name]
-		cluster.Sources = append(cluster.Sources, described)
+		cluster.Sources = append(cluster.Sources, unique.Make(described))
 	}
 	for _, removal := range entry.removals {
 		described := shardreport.Removal{Removal: removal}
@@ -117,7 +129,7 @@ func (f *Forwarder) Describe(id remote.ID) *shardreport.Cluster {
 	return cluster
 }
 
-func (entry forwarded) describe(src *source.Source) shardreport.Source {
+func (entry forwarded) describeSource(src *source.Source) shardreport.Source {
 	c, health := entry.state.counts[src.Name], entry.rollouts.Health[src.Name]
 	described := shardreport.Source{
 		Name: src.Name.String(), Version: src.Version(), Recorded: entry.recorded.Covers(src), Trial: health.Trial, Verdict: health.Verdict,

@@ -2,6 +2,8 @@ package status
 
 import (
 	"cmp"
+	"slices"
+	"unique"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/clusterdelivery"
@@ -16,28 +18,14 @@ import (
 
 // ReportForwarded is Report and Stored for what a Forwarder has described. It returns the part that rollouts need.
 func (a *Aggregator) ReportForwarded(id remote.ID, cluster *shardreport.Cluster) rollout.ClusterReport {
-	state := &clusterState{uid: cluster.UID, problem: (*plan.Problem)(cluster.Problem), counts: make(map[plan.Key]counts, len(cluster.Sources))}
-	state.forwarded = cluster.Sources
-	rollouts, recorded := rollout.ClusterReport{Problem: state.problem}, clusterdelivery.Recorded{}
-	for _, src := range cluster.Sources {
-		name, details := plan.ParseKey(src.Name), cmp.Or(src.Details, &noDetails)
-		if src.Planned {
-			c := counts{version: src.Version, targets: src.Targets, newest: src.Newest, reasons: details.Reasons}
-			for _, w := range details.Waiting {
-				c.waiting = append(c.waiting, waiting{namespace: w.Namespace, Problem: plan.Problem(w.Problem)})
-			}
-			state.counts[name] = c
-		}
-		if src.Recorded {
-			lazymap.Put(&recorded.Versions, name, src.Version)
-		}
-		if src.Trial != "" && (src.Verdict == plan.Healthy || details.Unhealthy != nil) {
-			lazymap.Put(&rollouts.Health, name, plan.Health{Trial: src.Trial, Verdict: src.Verdict, Why: (*plan.Problem)(details.Unhealthy)})
-		}
-		if details.HoldsUnknown {
-			lazymap.Put(&rollouts.HoldsUnknown, name, true)
-		}
+	read := a.lastForwarded.Load()
+	if read == nil || !slices.EqualFunc(read.sources, cluster.Sources, sameButForTimes) {
+		read = readForwarded(cluster.Sources)
+		a.lastForwarded.Store(read)
 	}
+	state := &clusterState{uid: cluster.UID, problem: (*plan.Problem)(cluster.Problem), counts: read.counts, forwarded: cluster.Sources}
+	rollouts := read.rollouts
+	rollouts.Problem = state.problem
 	var removals []controllerinfo.Removal
 	for _, removal := range cluster.Removals {
 		for _, name := range removal.Culprits {
@@ -46,11 +34,50 @@ func (a *Aggregator) ReportForwarded(id remote.ID, cluster *shardreport.Cluster)
 		removals = append(removals, removal.Removal)
 	}
 	a.set(id, state, removals, cluster.Seen)
-	a.Stored(id, recorded)
+	a.Stored(id, read.recorded)
 	return rollouts
 }
 
+// forwardedSources is what a cluster's sources say. It is immutable, and most clusters of a healthy fleet share one.
+type forwardedSources struct {
+	sources  []unique.Handle[shardreport.Source]
+	counts   map[plan.Key]counts
+	rollouts rollout.ClusterReport
+	recorded clusterdelivery.Recorded
+}
+
+func sameButForTimes(a, b unique.Handle[shardreport.Source]) bool {
+	other := b.Value()
+	other.Written = a.Value().Written
+	return a.Value() == other
+}
+
 var noDetails shardreport.Details
+
+func readForwarded(sources []unique.Handle[shardreport.Source]) *forwardedSources {
+	read := &forwardedSources{sources: sources, counts: make(map[plan.Key]counts, len(sources))}
+	for _, shared := range sources {
+		src := shared.Value()
+		name, details := plan.ParseKey(src.Name), cmp.Or(src.Details, &noDetails)
+		if src.Planned {
+			c := counts{version: src.Version, targets: src.Targets, newest: src.Newest, reasons: details.Reasons}
+			for _, w := range details.Waiting {
+				c.waiting = append(c.waiting, waiting{namespace: w.Namespace, Problem: plan.Problem(w.Problem)})
+			}
+			read.counts[name] = c
+		}
+		if src.Recorded {
+			lazymap.Put(&read.recorded.Versions, name, src.Version)
+		}
+		if src.Trial != "" && (src.Verdict == plan.Healthy || details.Unhealthy != nil) {
+			lazymap.Put(&read.rollouts.Health, name, plan.Health{Trial: src.Trial, Verdict: src.Verdict, Why: (*plan.Problem)(details.Unhealthy)})
+		}
+		if details.HoldsUnknown {
+			lazymap.Put(&read.rollouts.HoldsUnknown, name, true)
+		}
+	}
+	return read
+}
 
 // Withdraw says that nothing is known of a cluster any more. Its removals stand, as for one that cannot be reached.
 func (a *Aggregator) Withdraw(id remote.ID, why *plan.Problem) {
@@ -82,9 +109,9 @@ func (s *clusterState) oldestWrite(src *source.Source) int64 {
 // findForwarded returns nil unless this very version was described.
 func (s *clusterState) findForwarded(src *source.Source) *shardreport.Source {
 	name := src.Name.String()
-	for i := range s.forwarded {
-		if described := &s.forwarded[i]; described.Name == name && described.Version == src.Version() {
-			return described
+	for _, shared := range s.forwarded {
+		if described := shared.Value(); described.Name == name && described.Version == src.Version() {
+			return new(described)
 		}
 	}
 	return nil

@@ -193,3 +193,17 @@ func TestReportsThatCannotEndADeliveryAreNotCountedOneByOne(t *testing.T) {
 		}
 	})
 }
+
+func TestOneClusterThatHaltsIsShownWhileOthersHaveYetToReport(t *testing.T) {
+	simulate(t, 0, func(f *fixture, east, _ *remote.Cluster) {
+		src := newSource("git", "1", "east", "west")
+		f.put(src)
+		f.expectWrites(time.Minute, "git@1 Pending")
+
+		f.queue.await(src.Name, 2)
+		report := deliveredTo(east, src)
+		report.Outcomes[0].Problem = plan.UnknownVersion
+		f.Report(report)
+		f.expectWrites(batchDelay, "git@1 RolloutHalted")
+	})
+}
