@@ -37,6 +37,7 @@ type Feed struct {
 	selection metav1.ListOptions
 	list      func(context.Context, metav1.ListOptions) (runtime.Object, error)
 	watch     func(context.Context, metav1.ListOptions) (watch.Decoder, error)
+	resumable bool
 }
 
 // NewFeed selects from a typed client by the selectors in selection.
@@ -62,6 +63,13 @@ func (f Feed) Lean(group rest.Interface, resource, namespace string) Feed {
 		options.Watch = true
 		return openEvents(ctx, group.Get().Namespace(namespace).Resource(resource).VersionedParams(&options, scheme.ParameterCodec))
 	}
+	return f
+}
+
+// Resumable returns a feed whose watch goes on without a list if it ends before its time, as a server ends one that
+// is slow to read. The list would make it slower still. The caller must notice by other means if the server goes back in time.
+func (f Feed) Resumable() Feed {
+	f.resumable = true
 	return f
 }
 

@@ -129,7 +129,7 @@ func (m *Mirror[Object, Item]) watchFromPosition(ctx context.Context, feed Feed,
 	}
 	for err == nil {
 		err = m.watchOnce(ctx, feed, healthy)
-		if errors.Is(err, errRenewed) {
+		if errors.Is(err, errRenewed) || (feed.resumable && errors.Is(err, errInterrupted)) {
 			healthy()
 			err = nil
 		}

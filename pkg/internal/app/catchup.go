@@ -46,14 +46,13 @@ type handOver struct {
 	unproven []remote.ID
 }
 
-// wait returns once the worlds have the sources, inputs and rollouts that the hub had when it was called.
-func (c *catchUp) wait(ctx context.Context) (handOver, error) {
-	called := time.Now()
+// wait returns once the worlds have the sources, inputs and rollouts that the hub had at a time, which has passed.
+func (c *catchUp) wait(ctx context.Context, asOf time.Time) (handOver, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, catchUpTimeout, errBehind)
 	defer cancel()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.last.began.After(called) {
+	if c.last.began.After(asOf) {
 		return c.last, nil
 	}
 	began := time.Now()

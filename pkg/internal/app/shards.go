@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"sync"
+	"time"
 
 	"github.com/go-logr/logr"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/secret-courier/secret-courier/pkg/internal/fleet"
 	"github.com/secret-courier/secret-courier/pkg/internal/lazymap"
 	"github.com/secret-courier/secret-courier/pkg/internal/lease"
+	"github.com/secret-courier/secret-courier/pkg/internal/plan"
 	"github.com/secret-courier/secret-courier/pkg/internal/shard"
 	"github.com/secret-courier/secret-courier/pkg/internal/shardreport"
 	"github.com/secret-courier/secret-courier/pkg/internal/status"
@@ -38,7 +40,8 @@ func (p *pipeline) runShards(ctx context.Context) {
 func (s *shards) serve(ctx context.Context, index int, term *shard.Term) error {
 	log := logr.FromContextOrDiscard(ctx).WithValues("shard", index)
 	ctx = lease.WithFence(logr.NewContext(ctx, log), term.MayWrite)
-	handed, err := s.catchUp.wait(ctx)
+	// A dead replica's shards are won seconds apart. They can share one mark, made before any of them keeps this replica busy.
+	handed, err := s.catchUp.wait(ctx, plan.Earliest(term.QuietSince(), time.Now()))
 	if err != nil {
 		return err
 	}
@@ -80,7 +83,8 @@ func (s *shards) serve(ctx context.Context, index int, term *shard.Term) error {
 // lead writes status and runs rollouts for one term.
 func (s *shards) lead(ctx context.Context, term *shard.Term) error {
 	ctx = lease.WithFence(ctx, term.MayWrite)
-	handed, err := s.catchUp.wait(ctx)
+	// The previous holder's last writes to the hub may have been on their way until now.
+	handed, err := s.catchUp.wait(ctx, time.Now())
 	if err != nil {
 		return err
 	}

@@ -111,7 +111,9 @@ func (s *hubStore) watch(ctx context.Context, handler storeHandler) {
 		}
 	}
 	logged := false
-	s.mirror.Follow(logr.NewContext(ctx, log), conn.NewFeed(s.client.In(metav1.NamespaceAll), metav1.ListOptions{}), func(err error) {
+	// A restored hub restarts the whole pipeline, and so this.
+	feed := conn.NewFeed(s.client.In(metav1.NamespaceAll), metav1.ListOptions{}).Resumable()
+	s.mirror.Follow(logr.NewContext(ctx, log), feed, func(err error) {
 		switch {
 		case errors.Is(err, conn.ErrWatchFailed):
 			return // The next list shows whether that matters.

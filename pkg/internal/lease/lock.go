@@ -35,8 +35,8 @@ type Lock struct {
 
 	// renewed is the last successful renewal, or nil.
 	renewed atomic.Pointer[renewal]
-	// previous is the last renewal that was seen before this replica held the Lease, or nil.
-	previous atomic.Pointer[time.Time]
+	// previous is the last state that was seen before this replica held the Lease, or nil.
+	previous atomic.Pointer[sighting]
 	// taken is set for good once another replica has held it after this one, whose view may be older than that one's writes.
 	taken atomic.Bool
 }
@@ -45,6 +45,13 @@ type Lock struct {
 type renewal struct {
 	monotonic, wall time.Time
 	transitions     int
+}
+
+// sighting is a state of the Lease, and when that was first seen here. It has no holder or renewal if there was no Lease.
+type sighting struct {
+	holder  string
+	renewed time.Time
+	seen    time.Time
 }
 
 // New returns the lock of a Lease that one replica holds at a time.
@@ -75,7 +82,25 @@ func (l *Lock) Acquired() bool { return l.renewed.Load() != nil }
 func (l *Lock) Taken() bool { return l.taken.Load() }
 
 // Previous is the last time at which the previous holder is known to have run, or zero.
-func (l *Lock) Previous() time.Time { return ptr.Deref(l.previous.Load(), time.Time{}) }
+func (l *Lock) Previous() time.Time { return ptr.Deref(l.previous.Load(), sighting{}).renewed }
+
+// QuietSince is a time, on our own clock, by which the previous holder had sent its last write. The Lease must have been acquired.
+func (l *Lock) QuietSince() time.Time {
+	previous := l.previous.Load()
+	switch {
+	case previous == nil:
+		return time.Now()
+	case previous.holder == "":
+		return previous.seen
+	}
+	return previous.seen.Add(l.renewDeadline)
+}
+
+func (l *Lock) notePrevious(holder string, renewed time.Time) {
+	if last := l.previous.Load(); last == nil || last.holder != holder || !last.renewed.Equal(renewed) {
+		l.previous.Store(&sighting{holder: holder, renewed: renewed, seen: time.Now()})
+	}
+}
 
 // Get implements resourcelock.Interface. An update succeeds only on the version that was last
 // read or written, so no other holder can come and go without being seen here.
@@ -83,7 +108,9 @@ func (l *Lock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []b
 	record, raw, err := l.Interface.Get(ctx)
 	switch renewed := l.renewed.Load(); {
 	case renewed == nil && err == nil:
-		l.previous.Store(&record.RenewTime.Time)
+		l.notePrevious(record.HolderIdentity, record.RenewTime.Time)
+	case renewed == nil && apierrors.IsNotFound(err):
+		l.notePrevious("", time.Time{})
 	case renewed == nil:
 	case err == nil && (record.HolderIdentity != l.Identity() || record.LeaderTransitions != renewed.transitions):
 		l.taken.Store(true)

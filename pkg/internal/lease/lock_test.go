@@ -27,6 +27,7 @@ type scriptedLock struct {
 	resourcelock.Interface
 	holder      string
 	transitions int
+	renewed     time.Time
 	delay       time.Duration
 	failure     error
 }
@@ -34,7 +35,7 @@ type scriptedLock struct {
 func (*scriptedLock) Identity() string { return "us" }
 
 func (l *scriptedLock) Get(context.Context) (*leaseRecord, []byte, error) {
-	return &leaseRecord{HolderIdentity: l.holder, LeaderTransitions: l.transitions}, nil, l.failure
+	return &leaseRecord{HolderIdentity: l.holder, LeaderTransitions: l.transitions, RenewTime: metav1.NewTime(l.renewed)}, nil, l.failure
 }
 
 func (l *scriptedLock) Update(context.Context, leaseRecord) error {
@@ -135,4 +136,36 @@ func TestTheLeaseBearsWitnessToEachRestoreOnce(t *testing.T) {
 
 	server.version = "30"
 	g.Expect(history.Witness(ctx, leaseName)(ctx)).To(BeFalse(), "a new witness starts from the restored hub")
+}
+
+func TestThePreviousHolderIsQuietOnceItsFenceHasClosedOrItHasLetGo(t *testing.T) {
+	gone := apierrors.NewNotFound(coordinationv1.Resource("leases"), leaseName)
+	for name, test := range map[string]struct {
+		// A second after the first read, this is what the next ones find.
+		then func(*scriptedLock)
+		want time.Duration
+	}{
+		"it was dead already":            {func(*scriptedLock) {}, renewDeadline},
+		"it renewed within that second":  {func(l *scriptedLock) { l.renewed = l.renewed.Add(time.Millisecond) }, time.Second + renewDeadline},
+		"another held it in between":     {func(l *scriptedLock) { l.holder = "a third" }, time.Second + renewDeadline},
+		"it released the Lease":          {func(l *scriptedLock) { l.holder = "" }, time.Second},
+		"somebody has deleted the Lease": {func(l *scriptedLock) { l.failure = gone }, time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				began := time.Now()
+				// The other's clock is an hour off.
+				scripted := &scriptedLock{holder: "another", renewed: began.Add(time.Hour)}
+				lock := New(scripted, renewDeadline)
+				for read := range 20 {
+					if read == 1 {
+						test.then(scripted)
+					}
+					_, _, _ = lock.Get(t.Context())
+					time.Sleep(time.Second)
+				}
+				NewWithT(t).Expect(lock.QuietSince().Sub(began)).To(Equal(test.want))
+			})
+		})
+	}
 }

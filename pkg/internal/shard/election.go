@@ -48,6 +48,9 @@ func (t *Term) MayWrite() error { return t.lock.MayWrite() }
 // Previous is the last time at which the Lease's previous holder is known to have run, or zero.
 func (t *Term) Previous() time.Time { return t.lock.Previous() }
 
+// QuietSince is a time by which that holder had sent its last write.
+func (t *Term) QuietSince() time.Time { return t.lock.QuietSince() }
+
 // SetBehind says, on the Lease, whether the shard's report on the hub is out of date.
 func (t *Term) SetBehind(behind bool) { t.behind.Store(behind) }
 
