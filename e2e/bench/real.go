@@ -36,7 +36,7 @@ func (b *bench) real() {
 	}
 	b.register("courier", addresses, true)
 	controller := b.startCourier()
-	direct, disconnect := b.direct(addresses)
+	direct, disconnect := b.direct(addresses, false)
 	defer disconnect()
 
 	// The contenders take turns, so that the machine's moods fall on both.

@@ -12,7 +12,9 @@ import (
 // figures are what is measured at one size of fleet.
 type figures struct {
 	coldStart, rotation, direct, cpu time.Duration
-	peak, restartPeak, unreachable   int
+	// besideWatching is a rotation in turns with directWatching.
+	besideWatching, directWatching time.Duration
+	peak, restartPeak, unreachable int
 }
 
 // measureFleet leaves the clusters on the hub. The direct writer takes two more open files for each.
@@ -21,7 +23,8 @@ func (b *bench) measureFleet(size int, withDirect bool) (f figures) {
 	defer s.listener.Close()
 	f.coldStart, f.cpu = s.coldStart, s.cpuOfRotation()
 	if withDirect {
-		f.rotation, f.direct = s.againstDirect()
+		f.rotation, f.direct = s.againstDirect(false)
+		f.besideWatching, f.directWatching = s.againstDirect(true)
 	} else {
 		f.rotation = s.rotations(size)
 	}
@@ -69,6 +72,7 @@ func (b *bench) scale() {
 		times("rotate 1 Secret (median of 9)", small.rotation, large.rotation),
 		times("the same, written directly", small.direct, large.direct),
 		[]string{"Secret Courier to direct", ratio(small.rotation, small.direct), ratio(large.rotation, large.direct), ""},
+		[]string{"to a direct writer that watches, in later turns", ratio(small.besideWatching, small.directWatching), ratio(large.besideWatching, large.directWatching), ""},
 		[]string{"clusters ever reported unreachable", fmt.Sprint(small.unreachable), fmt.Sprint(large.unreachable), ""})
 }
 

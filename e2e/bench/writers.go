@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"crypto/rand"
 	"fmt"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/clientcmd"
 	addons "sigs.k8s.io/cluster-api/api/addons/v1beta2"
 
@@ -58,7 +60,12 @@ func (b *bench) courier(namespace string) writer {
 }
 
 // direct writes each Secret to the hub, and then to every cluster at once, over open connections and with no limit.
-func (b *bench) direct(addresses []string) (write writer, disconnect func()) {
+// With watched, it also reads its own writes back on a watch of each cluster, as whatever repairs drift must.
+func (b *bench) direct(addresses []string, watched bool) (write writer, disconnect func()) {
+	var marks labels.Set
+	if watched {
+		marks = labels.Set{"bench": "direct"}
+	}
 	clients := make([]*conn.Client, len(addresses))
 	inParallel(len(addresses), func(i int) error {
 		config, err := clientcmd.RESTConfigFromKubeConfig(b.local.Kubeconfig(addresses[i], rig.Admin))
@@ -67,6 +74,9 @@ func (b *bench) direct(addresses []string) (write writer, disconnect func()) {
 		}
 		if err != nil {
 			return err
+		}
+		if watched {
+			return drainWatch(b.ctx, clients[i], marks)
 		}
 		return clients[i].Probe(b.ctx)
 	})
@@ -77,10 +87,12 @@ func (b *bench) direct(addresses []string) (write writer, disconnect func()) {
 			b.put(newSecret("direct", name, value), fresh)
 			for _, client := range clients {
 				writes.Go(func() (err error) {
+					secret := newSecret(target, name, value)
+					secret.Labels = marks
 					if secrets := client.Core.Secrets(target); fresh {
-						_, err = secrets.Create(b.ctx, newSecret(target, name, value), metav1.CreateOptions{})
+						_, err = secrets.Create(b.ctx, secret, metav1.CreateOptions{})
 					} else {
-						_, err = secrets.Update(b.ctx, newSecret(target, name, value), metav1.UpdateOptions{})
+						_, err = secrets.Update(b.ctx, secret, metav1.UpdateOptions{})
 					}
 					return err
 				})
@@ -93,6 +105,26 @@ func (b *bench) direct(addresses []string) (write writer, disconnect func()) {
 			client.Disconnect()
 		}
 	}
+}
+
+// drainWatch discards the events about the Secrets that have some labels, until the client is disconnected.
+func drainWatch(ctx context.Context, client *conn.Client, marks labels.Set) error {
+	secrets, options := client.Core.Secrets(metav1.NamespaceAll), metav1.ListOptions{LabelSelector: marks.String()}
+	list, err := secrets.List(ctx, options)
+	if err != nil {
+		return err
+	}
+	options.ResourceVersion = list.ResourceVersion
+	events, err := secrets.Watch(ctx, options)
+	if err != nil {
+		return err
+	}
+	go func() {
+		for range events.ResultChan() {
+			continue
+		}
+	}()
+	return nil
 }
 
 // resourceSets writes a ClusterResourceSet for each Secret.

@@ -21,8 +21,8 @@ const (
 	watchDuration = 2 * time.Minute
 	// A watch that ends sooner than this has failed rather than timed out.
 	shortestWatch = time.Second
-	// A watch that has been open for this long works, and resets the back-off.
-	healthyWatch = 10 * time.Second
+	// HealthyWatch is how long a watch has to stay open to count as working, which resets the back-off.
+	HealthyWatch = 10 * time.Second
 
 	// client-go's decoder keeps a buffer as large as the largest event until the watch ends.
 	// So a watch that has had a largeEvent is renewed once nothing has arrived for quietPeriod.
@@ -67,7 +67,7 @@ func (m *Mirror[Object, Item]) watchOnce(ctx context.Context, feed Feed, healthy
 		return causeOr(ctx, err)
 	}
 	defer events.Close()
-	defer after(healthyWatch, healthy)()
+	defer after(HealthyWatch, healthy)()
 	_, keepsNoBuffer := events.(*protobufEvents)
 	// quiet is nil until there has been a large event.
 	var quiet *time.Timer

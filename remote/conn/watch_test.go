@@ -269,3 +269,28 @@ func TestFollow(t *testing.T) {
 		},
 	})
 }
+
+func TestAResumableWatch(t *testing.T) {
+	begin := func(s *stub) {
+		s.feed = s.feed.Resumable()
+		s.list("1", "a@1")
+		s.beginWatch()
+		s.send(watch.Modified, "a@5")
+		s.elapse(time.Minute)
+	}
+	run(t, map[string]func(*stub){
+		"goes on without a list if it ends before its time": func(s *stub) {
+			begin(s)
+			s.stream.Stop()
+			s.elapse(time.Minute)
+			s.watchedFrom("1", "5")
+			s.listedBetween(1, 1)
+		},
+		"still lists if the server has forgotten its position": func(s *stub) {
+			begin(s)
+			s.stream.Error(&errExpired.ErrStatus)
+			s.answer("9", "a@9")
+			s.watchedFrom("1", "9")
+		},
+	})
+}

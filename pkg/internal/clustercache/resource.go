@@ -20,8 +20,6 @@ import (
 const (
 	// rightsInterval is how soon a right that was missing is tried again.
 	rightsInterval = 10 * time.Second
-	// A watch that ends after this long has not failed at its start.
-	healthyWatch = 10 * time.Second
 )
 
 // mirror is a conn.Mirror of any type.
@@ -254,7 +252,7 @@ func (c *Cache) startWatch(r *resource) {
 		r.coverage.AsOf = time.Now()
 		r.markLoading()
 		switch {
-		case time.Since(began) > healthyWatch:
+		case time.Since(began) > conn.HealthyWatch:
 			r.watchFailures = 0
 		case apierrors.IsForbidden(err):
 			r.watchAt = time.Now().Add(c.pool.options.ListInterval)
