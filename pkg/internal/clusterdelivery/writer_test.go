@@ -127,6 +127,9 @@ func report(held, wanted *source.Source, problem *plan.Problem) plan.Report {
 	} else {
 		r.Sources, r.Outcomes = []*source.Source{wanted}, []plan.Outcome{{Source: wanted, Namespace: "app", Problem: problem}}
 	}
+	if problem == nil {
+		r.Outcomes[0].Copy = r.Inventory.CopyOf(held, "app")
+	}
 	return r
 }
 
@@ -145,6 +148,19 @@ func TestAHealthyRotationWritesNothingEvenIfItTakesAWhile(t *testing.T) {
 		f.Expect(f.recorded.Covers(v2)).To(BeFalse(), "the record still says Delivered")
 		f.Report(report(v2, v2, nil))
 		f.Expect(f.writesIn(time.Hour)).To(BeEmpty())
+	})
+}
+
+func TestADeliveredRecordIsKeptWithoutItsGroupsAndLosesNothing(t *testing.T) {
+	simulate(t, func(f *fixture) {
+		f.deliver()
+		f.Writer.mu.Lock()
+		f.Expect(f.clusters[east.ID].record.Groups).To(BeEmpty())
+		f.Writer.mu.Unlock()
+		delivered := f.stored
+		f.Report(report(v1, v2, plan.InFlight))
+		f.Expect(f.writesIn(time.Second)).To(BeEmpty())
+		f.Expect(f.stored).To(Equal(delivered))
 	})
 }
 

@@ -1,7 +1,9 @@
 package plan
 
-// Whole is For without its shortcut. It also reports whether For takes that.
+// Whole is For without its shortcut. It plans nothing, and returns false, unless For takes that.
 func Whole(input Input) (whole Plan, shortcut bool) {
-	_, shortcut = planChanges(input)
-	return planSources(input, input.World.Reaching(input.Cluster.ID)), shortcut
+	if _, shortcut = planChanges(input); shortcut {
+		whole = planSources(input, input.World.Reaching(input.Cluster.ID))
+	}
+	return whole, shortcut
 }

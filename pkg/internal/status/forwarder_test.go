@@ -103,3 +103,20 @@ func TestAWithdrawnClusterIsPendingAndKeepsItsRemovals(t *testing.T) {
 		NewWithT(f.t).Expect(f.snapshot().removals[west.ID]).To(ConsistOf(HaveField("Cause", plan.CauseBreaker)))
 	})
 }
+
+func TestADescriptionIsReusedUntilItsClusterOrTheWorldChanges(t *testing.T) {
+	g, east, forwarder := NewWithT(t), newCluster("east", "1"), NewForwarder(func(remote.ID) {})
+	publish := func(src *source.Source) {
+		snapshot := plan.Snapshot{Sources: map[plan.Key]*source.Source{src.Name: src}, Clusters: map[remote.ID]*remote.Cluster{east.ID: east}}
+		forwarder.SetWorld(plan.NewWorld(snapshot, plan.Policy{}, plan.Install{}, nil))
+	}
+	git := newSource("git", "1", "east")
+	publish(git)
+	forwarder.Report(deliveredTo(east, git))
+	g.Expect(forwarder.Describe(east.ID)).To(BeIdenticalTo(forwarder.Describe(east.ID)))
+
+	forwarder.Stored(east.ID, clusterdelivery.Recorded{All: true})
+	g.Expect(forwarder.Describe(east.ID).Sources[0].Value()).To(And(HaveField("Recorded", true), HaveField("Planned", true)))
+	publish(newSource("git", "2", "east"))
+	g.Expect(forwarder.Describe(east.ID).Sources[0].Value()).To(And(HaveField("Version", "2"), HaveField("Planned", false)))
+}
