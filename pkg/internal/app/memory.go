@@ -11,9 +11,9 @@ import (
 
 // These are the values of GOGC.
 const (
-	restPercent = 30
+	restPercent = 25
 	// burstPercent leaves room for a whole rotation.
-	burstPercent = 60
+	burstPercent = 70
 	// longBurstPercent follows a collection amid work, which has taken much of that work's garbage for live.
 	longBurstPercent = 25
 )
