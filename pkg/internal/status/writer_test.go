@@ -8,6 +8,7 @@ import (
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
+	"github.com/secret-courier/secret-courier/pkg/internal/source"
 	"github.com/secret-courier/secret-courier/remote"
 )
 
@@ -39,15 +40,20 @@ func TestAnIdleFleetCostsNoReconcile(t *testing.T) {
 	})
 }
 
+// registerMany returns a source that names them all, and is not on the hub yet.
+func (f *fixture) registerMany(count int) (src *source.Source, clusters []*remote.Cluster) {
+	src = newSource("git", "1")
+	for i := range count {
+		clusters = append(clusters, newCluster(strconv.Itoa(i), "uid"))
+		src.Spec.Clusters = append(src.Spec.Clusters, strconv.Itoa(i))
+	}
+	f.register(clusters...)
+	return src, clusters
+}
+
 func TestAMinuteOfProgressCostsAHandfulOfWrites(t *testing.T) {
 	simulate(t, 0, func(f *fixture, _, _ *remote.Cluster) {
-		var clusters []*remote.Cluster
-		src := newSource("git", "1")
-		for i := range 600 {
-			clusters = append(clusters, newCluster(strconv.Itoa(i), "uid"))
-			src.Spec.Clusters = append(src.Spec.Clusters, strconv.Itoa(i))
-		}
-		f.register(clusters...)
+		src, clusters := f.registerMany(600)
 		f.expectWrites(startupGrace)
 		f.put(src)
 		var writes []string
@@ -169,13 +175,7 @@ func TestAReportDuringAWriteIsNotLost(t *testing.T) {
 
 func TestReportsThatCannotEndADeliveryAreNotCountedOneByOne(t *testing.T) {
 	simulate(t, 0, func(f *fixture, _, _ *remote.Cluster) {
-		var clusters []*remote.Cluster
-		src := newSource("git", "1")
-		for i := range 600 {
-			clusters = append(clusters, newCluster(strconv.Itoa(i), "uid"))
-			src.Spec.Clusters = append(src.Spec.Clusters, strconv.Itoa(i))
-		}
-		f.register(clusters...)
+		src, clusters := f.registerMany(600)
 		f.put(src)
 		reconciles := 0
 		for _, cluster := range clusters {
