@@ -3,6 +3,7 @@ package conn
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/rest"
 )
 
 // acceptMetadata lets a server or proxy that cannot leave the data out answer in full.
@@ -31,6 +33,9 @@ var spareAnswers = sync.Pool{New: func() any { return &bytes.Buffer{} }}
 // WriteSecret creates (POST) or updates (PUT) a Secret under Do, without copying its values, which must never change.
 // The answer is a Secret or, if that was asked for and the server can, a PartialObjectMetadata.
 func (c *Client) WriteSecret(ctx context.Context, method string, secret *corev1.Secret, metadataOnly bool) (answer runtime.Object, _ error) {
+	if faults := slices.Concat(rest.IsValidPathSegmentName(secret.Namespace), rest.IsValidPathSegmentName(secret.Name)); len(faults) > 0 {
+		return nil, fmt.Errorf("invalid namespace %q or name %q: %v", secret.Namespace, secret.Name, faults)
+	}
 	body, err := marshalSharingData(*secret)
 	if err != nil {
 		return nil, err
@@ -64,7 +69,8 @@ func readAnswer(stream io.Reader) (runtime.Object, error) {
 	if _, err := buffer.ReadFrom(stream); err != nil {
 		return nil, err
 	}
-	return runtime.Decode(answerDecoder, buffer.Bytes())
+	answer, _, err := answerDecoder.Decode(buffer.Bytes(), nil, &corev1.Secret{})
+	return answer, err
 }
 
 // bodyKey carries a body in parts past client-go, which can repeat a request only if its body is in one piece.

@@ -70,6 +70,25 @@ func TestEachTryOfAWriteSendsTheWholeSecret(t *testing.T) {
 	}
 }
 
+func TestAWriteRefusesANameThatWouldChangeItsPath(t *testing.T) {
+	client := clientOf(t, func(request *http.Request) (*http.Response, error) {
+		t.Errorf("a request went to %s", request.URL.Path)
+		return answerWith(http.StatusOK), nil
+	})
+	for _, names := range []metav1.ObjectMeta{{Namespace: "..", Name: "git"}, {Namespace: "apps", Name: "a/b"}} {
+		if _, err := client.WriteSecret(t.Context(), http.MethodPut, &corev1.Secret{ObjectMeta: names}, false); err == nil {
+			t.Errorf("%s/%s was accepted", names.Namespace, names.Name)
+		}
+	}
+}
+
+func TestAnAnswerWithoutAKindIsASecret(t *testing.T) {
+	answer, err := readAnswer(strings.NewReader(`{"metadata":{"name":"git"}}`))
+	if secret, ok := answer.(*corev1.Secret); !ok || secret.Name != "git" {
+		t.Errorf("got %v, %v", answer, err)
+	}
+}
+
 func TestARequestMadeOnTheWayCarriesNothingOfAWrite(t *testing.T) {
 	bodies := map[string]bool{}
 	issuer := clientOf(t, func(request *http.Request) (*http.Response, error) {
