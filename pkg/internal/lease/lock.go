@@ -47,7 +47,7 @@ type renewal struct {
 	transitions     int
 }
 
-// sighting is a state of the Lease, and when that was first seen here. It has no holder or renewal if there was no Lease.
+// sighting is a state of the Lease, and when that was first seen here. It has no holder if there was no Lease.
 type sighting struct {
 	holder  string
 	renewed time.Time
@@ -110,7 +110,8 @@ func (l *Lock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []b
 	case renewed == nil && err == nil:
 		l.notePrevious(record.HolderIdentity, record.RenewTime.Time)
 	case renewed == nil && apierrors.IsNotFound(err):
-		l.notePrevious("", time.Time{})
+		// Unlike a release, a deletion does not show that the holder has stopped. So each read counts as news.
+		l.previous.Store(&sighting{renewed: l.Previous(), seen: time.Now()})
 	case renewed == nil:
 	case err == nil && (record.HolderIdentity != l.Identity() || record.LeaderTransitions != renewed.transitions):
 		l.taken.Store(true)

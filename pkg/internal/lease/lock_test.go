@@ -149,7 +149,7 @@ func TestThePreviousHolderIsQuietOnceItsFenceHasClosedOrItHasLetGo(t *testing.T)
 		"it renewed within that second":  {func(l *scriptedLock) { l.renewed = l.renewed.Add(time.Millisecond) }, time.Second + renewDeadline},
 		"another held it in between":     {func(l *scriptedLock) { l.holder = "a third" }, time.Second + renewDeadline},
 		"it released the Lease":          {func(l *scriptedLock) { l.holder = "" }, time.Second},
-		"somebody has deleted the Lease": {func(l *scriptedLock) { l.failure = gone }, time.Second},
+		"somebody has deleted the Lease": {func(l *scriptedLock) { l.failure = gone }, 19 * time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -164,7 +164,9 @@ func TestThePreviousHolderIsQuietOnceItsFenceHasClosedOrItHasLetGo(t *testing.T)
 					_, _, _ = lock.Get(t.Context())
 					time.Sleep(time.Second)
 				}
-				NewWithT(t).Expect(lock.QuietSince().Sub(began)).To(Equal(test.want))
+				g := NewWithT(t)
+				g.Expect(lock.QuietSince().Sub(began)).To(Equal(test.want))
+				g.Expect(lock.Previous()).To(Equal(scripted.renewed))
 			})
 		})
 	}
