@@ -128,8 +128,10 @@ func (m *Mirror[Object, Item]) watchFromPosition(ctx context.Context, feed Feed,
 		err = errDistrusted
 	}
 	for err == nil {
+		from := m.Position()
 		err = m.watchOnce(ctx, feed, healthy)
-		if errors.Is(err, errRenewed) || (feed.resumable && errors.Is(err, errInterrupted)) {
+		// A watch that has brought nothing was not slow to read. A proxy may be holding its events back.
+		if errors.Is(err, errRenewed) || (feed.resumable && errors.Is(err, errInterrupted) && m.Position() != from) {
 			healthy()
 			err = nil
 		}

@@ -286,6 +286,14 @@ func TestAResumableWatch(t *testing.T) {
 			s.watchedFrom("1", "5")
 			s.listedBetween(1, 1)
 		},
+		"lists if it has brought nothing": func(s *stub) {
+			begin(s)
+			s.stream.Stop()
+			s.elapse(time.Minute)
+			s.stream.Stop()
+			s.answer("9", "a@9")
+			s.watchedFrom("1", "5", "9")
+		},
 		"still lists if the server has forgotten its position": func(s *stub) {
 			begin(s)
 			s.stream.Error(&errExpired.ErrStatus)

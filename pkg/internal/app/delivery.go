@@ -46,7 +46,9 @@ func (p *pipeline) newDelivery(ctx context.Context, scope fleet.Scope, records c
 
 	records.Store = clusterdelivery.Discard
 	if !p.options.Fleet.DryRun {
-		records.Store = clusterdelivery.NewStore(client, p.options.Namespace, scope.Has, p.recordWrites)
+		records.Store = clusterdelivery.NewStore(clusterdelivery.StoreOptions{
+			Client: client, Namespace: p.options.Namespace, Has: scope.Has, Limiter: p.recordWrites, HubRestored: p.restore != nil,
+		})
 	}
 	records.Has, records.Recall, records.Events, records.Log = scope.Has, d.workers.Recall, p.events, logr.FromContextOrDiscard(ctx)
 	d.records = clusterdelivery.NewWriter(records)

@@ -42,13 +42,23 @@ type storeHandler struct {
 // errUnavailable means that the CRD or the rights are missing. Every record is written after the next list.
 var errUnavailable = errors.New("ClusterDelivery objects cannot be listed")
 
+// StoreOptions say where the records are kept.
+type StoreOptions struct {
+	Client Client
+	// Namespace is the controller's.
+	Namespace string
+	// Has reports whether a cluster's record is this store's. It sees no other.
+	Has func(remote.ID) bool
+	// Limiter is shared by the stores of one process.
+	Limiter *rate.Limiter
+	// HubRestored is set once the hub has gone back in time. Its watches may then replay lost changes, which only a list undoes.
+	HubRestored bool
+}
+
 // hubStore keeps the records in ClusterDelivery objects. It holds only their digests, which is enough to skip a write.
 type hubStore struct {
-	client    Client
-	namespace string
-	has       func(remote.ID) bool
-	limiter   *rate.Limiter
-	mirror    conn.Mirror[*api.ClusterDelivery, stored]
+	StoreOptions
+	mirror conn.Mirror[*api.ClusterDelivery, stored]
 
 	mu        sync.Mutex
 	available bool
@@ -64,17 +74,14 @@ type stored struct {
 	digest  [sha256.Size]byte
 }
 
-// NewLimiter returns the limit on writes that the stores of one process share.
+// NewLimiter returns the limit on writes.
 func NewLimiter() *rate.Limiter {
 	return rate.NewLimiter(rate.Every(time.Second/writesPerSecond), writesPerSecond)
 }
 
-// NewStore returns the store of a controller that runs in the namespace. It sees only the records of the clusters that has accepts.
-func NewStore(client Client, namespace string, has func(remote.ID) bool, limiter *rate.Limiter) Store {
-	s := &hubStore{
-		client: client, namespace: namespace, has: has, limiter: limiter,
-		clusters: map[types.NamespacedName]remote.ID{}, first: map[types.NamespacedName]*api.ClusterDelivery{},
-	}
+// NewStore returns the store on the hub.
+func NewStore(options StoreOptions) Store {
+	s := &hubStore{StoreOptions: options, clusters: map[types.NamespacedName]remote.ID{}, first: map[types.NamespacedName]*api.ClusterDelivery{}}
 	s.mirror.Reduce = s.reduce
 	return s
 }
@@ -82,10 +89,10 @@ func NewStore(client Client, namespace string, has func(remote.ID) bool, limiter
 func (s *hubStore) reduce(object *api.ClusterDelivery) (stored, bool) {
 	key := types.NamespacedName{Namespace: object.Namespace, Name: object.Name}
 	id, inPlace := clusterOf(object)
-	if inPlace && !s.has(id) {
+	if inPlace && !s.Has(id) {
 		return stored{}, false
 	}
-	if inPlace && (id != remote.InCluster || object.Namespace == s.namespace) {
+	if inPlace && (id != remote.InCluster || object.Namespace == s.Namespace) {
 		s.mu.Lock()
 		s.clusters[key] = id
 		if s.first != nil {
@@ -111,9 +118,7 @@ func (s *hubStore) watch(ctx context.Context, handler storeHandler) {
 		}
 	}
 	logged := false
-	// A restored hub restarts the whole pipeline, and so this.
-	feed := conn.NewFeed(s.client.In(metav1.NamespaceAll), metav1.ListOptions{}).Resumable()
-	s.mirror.Follow(logr.NewContext(ctx, log), feed, func(err error) {
+	s.mirror.Follow(logr.NewContext(ctx, log), s.feed(), func(err error) {
 		switch {
 		case errors.Is(err, conn.ErrWatchFailed):
 			return // The next list shows whether that matters.
@@ -136,6 +141,15 @@ func (s *hubStore) watch(ctx context.Context, handler storeHandler) {
 	})
 }
 
+func (s *hubStore) feed() conn.Feed {
+	feed := conn.NewFeed(s.Client.In(metav1.NamespaceAll), metav1.ListOptions{})
+	if s.HubRestored {
+		return feed
+	}
+	// A restore makes the controller start again, with a new store.
+	return feed.Resumable()
+}
+
 func (s *hubStore) handOverFirst(handler storeHandler) {
 	s.mu.Lock()
 	first := s.first
@@ -155,7 +169,7 @@ func (s *hubStore) write(ctx context.Context, id remote.ID, record *Record) erro
 	}
 	var objects []*api.ClusterDelivery
 	if record != nil {
-		objects = split(record, s.namespace)
+		objects = split(record, s.Namespace)
 	}
 	for _, object := range objects {
 		if err := s.put(ctx, object); err != nil {
@@ -163,7 +177,7 @@ func (s *hubStore) write(ctx context.Context, id remote.ID, record *Record) erro
 		}
 	}
 	for part := len(objects); part < maxParts; part++ {
-		if err := s.remove(ctx, objectKey(id, part, s.namespace)); err != nil {
+		if err := s.remove(ctx, objectKey(id, part, s.Namespace)); err != nil {
 			return err
 		}
 	}
@@ -175,11 +189,11 @@ func (s *hubStore) put(ctx context.Context, object *api.ClusterDelivery) error {
 	if exists && before.digest == digest(&object.Status) {
 		return nil
 	}
-	err := s.limiter.Wait(ctx)
+	err := s.Limiter.Wait(ctx)
 	if err != nil {
 		return err
 	}
-	if client := s.client.In(object.Namespace); exists {
+	if client := s.Client.In(object.Namespace); exists {
 		object.ResourceVersion = before.version
 		object, err = conn.Call(ctx, client.Update, object, metav1.UpdateOptions{})
 	} else {
@@ -196,11 +210,11 @@ func (s *hubStore) remove(ctx context.Context, key types.NamespacedName) error {
 	if !exists {
 		return nil
 	}
-	if err := s.limiter.Wait(ctx); err != nil {
+	if err := s.Limiter.Wait(ctx); err != nil {
 		return err
 	}
 	err := conn.Do(ctx, func(ctx context.Context) error {
-		return s.client.In(key.Namespace).Delete(ctx, key.Name, *metav1.NewPreconditionDeleteOptions(string(before.uid)))
+		return s.Client.In(key.Namespace).Delete(ctx, key.Name, *metav1.NewPreconditionDeleteOptions(string(before.uid)))
 	})
 	if err != nil && !apierrors.IsNotFound(err) {
 		return err
