@@ -238,7 +238,13 @@ func (c *Cache) forgetServer() {
 
 // fail ends the connection and backs off.
 func (c *Cache) fail(err error) {
+	// A firewall or proxy may have dropped an idle connection. Only a new one tells whether the cluster answers.
+	mayBeDropped := c.connection != nil && c.connection.idled && clustererror.MayBeLateness(err)
 	c.disconnect()
+	if mayBeDropped {
+		c.changed()
+		return
+	}
 	// A cluster that is known to be unreachable stays so until it answers.
 	if c.problem == nil || c.problem.Reason != api.ReasonClusterUnreachable {
 		err = c.pool.blame(err)

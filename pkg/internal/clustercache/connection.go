@@ -30,6 +30,8 @@ type Connection struct {
 
 	// client is nil while it is in the LRU.
 	client *conn.Client
+	// idled is set from when the client comes out of the LRU until the cluster answers. Nothing has probed it there.
+	idled bool
 	// uses counts the requests and watches under way.
 	uses         int
 	hasSlot      bool
@@ -61,7 +63,7 @@ func (c *Connection) Use(do func(context.Context, *conn.Client) error) (err erro
 		c.cache.mu.Lock()
 		defer c.cache.mu.Unlock()
 		if err == nil {
-			c.store.lastContact = time.Now()
+			c.noteContact()
 		}
 		c.endUse()
 	}()
@@ -70,6 +72,8 @@ func (c *Connection) Use(do func(context.Context, *conn.Client) error) (err erro
 	}
 	return c.cache.pool.blame(do(c.ctx, client))
 }
+
+func (c *Connection) noteContact() { c.store.lastContact, c.idled = time.Now(), false }
 
 // Suspect brings the next probe forward. One request may fail for reasons of its
 // own, so only a probe says that the cluster is at fault.
@@ -105,7 +109,8 @@ func (c *Connection) ensureClient() (err error) {
 	}
 	pool := c.cache.pool
 	c.client = pool.idleClients.Take(c.cluster.ID, c.cluster.Credentials.Version)
-	if c.client != nil {
+	c.idled = c.client != nil
+	if c.idled {
 		pool.activity.CacheHits.Inc()
 		return nil
 	}
@@ -198,7 +203,7 @@ func (c *Connection) advanceProbe(now time.Time) time.Time {
 	c.cache.start(c.newProbe(), func(err error, cutOff bool) {
 		c.probing = false
 		if err == nil {
-			c.store.lastContact = time.Now()
+			c.noteContact()
 		}
 		if err != nil && !cutOff {
 			c.cache.fail(err)

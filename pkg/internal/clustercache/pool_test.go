@@ -8,7 +8,9 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/clustertest"
+	"github.com/secret-courier/secret-courier/remote/conn"
 )
 
 // metric reads the counter or the gauge whose name ends so.
@@ -80,4 +82,31 @@ func TestOnlyAnIdleClusterThatHasAnsweredTakesAPlaceInTheLRU(t *testing.T) {
 		f.Expect(evictions()).To(Equal(1.0))
 		f.Expect(buildsClient()).To(BeTrue())
 	})
+}
+
+func TestSilenceOnAClientFromTheLRUIsBlamedOnlyAfterANewDial(t *testing.T) {
+	for name, test := range map[string]struct {
+		second func(*clustertest.Request)
+		want   OmegaMatcher
+	}{
+		"the cluster answers there": {clustertest.Listing(), beLoaded()},
+		"it is silent there too":    {func(*clustertest.Request) {}, HaveField("Problem.Reason", api.ReasonClusterUnreachable)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, func(f *fixture) {
+				east := f.loaded("east", polled)
+				east.Idle()
+				f.On("east *", nil)
+				east.Refresh()
+				time.Sleep(conn.RequestTimeout)
+				f.Expect(east.observed()).To(And(beLoading(), HaveField("Problem", BeNil())))
+				f.Expect(f.metric("misses_total")).To(Equal(2.0))
+
+				test.second(f.Take("east list secrets"))
+				test.second(f.Take("east list namespaces"))
+				time.Sleep(conn.RequestTimeout)
+				f.Expect(east.observed()).To(test.want)
+			})
+		})
+	}
 }

@@ -164,7 +164,7 @@ func (c *Cache) list(r *resource, check bool) {
 		case cutOff:
 			return
 		case err == nil:
-			store.lastContact = time.Now()
+			c.connection.noteContact()
 			r.listSucceeded(began, visible, c.listInterval())
 			r.coverage.Unserved = !served
 		case r.required:
