@@ -45,11 +45,13 @@ type Client struct {
 	http    *http.Client
 	dialer  *connrotation.Dialer
 	traffic *traffic
+	// coreURL is the address of the core group.
+	coreURL string
 }
 
 // NewClient builds a client. It makes no request.
 func NewClient(base *rest.Config, options Options) (*Client, error) {
-	// An idle connection that the network has dropped is closed after 45 seconds, before a periodic list could wait on it.
+	// An idle connection that the network has dropped is closed after 45 seconds, mostly before a periodic list waits on it.
 	keepAlive := net.KeepAliveConfig{Enable: true, Idle: 30 * time.Second, Interval: 5 * time.Second, Count: 3}
 	dialer := &net.Dialer{Timeout: RequestTimeout, KeepAliveConfig: keepAlive}
 	c := &Client{config: rest.CopyConfig(base), traffic: &traffic{}}
@@ -85,6 +87,7 @@ func NewClient(base *rest.Config, options Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.coreURL = c.Core.RESTClient().Get().URL().String()
 	c.Apps, err = appsv1.NewForConfigAndClient(c.config, c.http)
 	if err != nil {
 		return nil, err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptrace"
 	"sync"
@@ -40,6 +39,9 @@ type guardedTransport struct {
 }
 
 func (t *guardedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	if response := takeFirstAnswer(request); response != nil {
+		return response, nil
+	}
 	// Other requests wait until the first has its connection. Otherwise net/http,
 	// not knowing yet that the server speaks HTTP/2, would dial for each of them
 	// and then drop all but one connection. TLS handshakes are our main cost.
@@ -54,9 +56,6 @@ func (t *guardedTransport) RoundTrip(request *http.Request) (*http.Response, err
 		}
 	}
 
-	if parts, given := request.Context().Value(bodyKey{}).(net.Buffers); given {
-		request = withBody(request, parts)
-	}
 	if request.ContentLength > maxSentFrame {
 		request = request.Clone(request.Context())
 		request.Body = smallReads{request.Body}

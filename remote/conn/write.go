@@ -40,26 +40,81 @@ func (c *Client) WriteSecret(ctx context.Context, method string, secret *corev1.
 	if err != nil {
 		return nil, err
 	}
-	// Given the parts of the path, client-go would join them several times.
-	path := "/api/v1/namespaces/" + secret.Namespace + "/secrets"
+	w := writeRequest{method: method, path: "/namespaces/" + secret.Namespace + "/secrets", accept: c.config.AcceptContentTypes, body: body}
 	if method == http.MethodPut {
-		path += "/" + secret.Name
+		w.path += "/" + secret.Name
 	}
-	request := c.Core.RESTClient().Verb(method).AbsPath(path).SetHeader("Content-Type", runtime.ContentTypeProtobuf)
-	request.SetHeader("User-Agent", c.config.UserAgent) // A transport would clone the request to add it.
 	if metadataOnly {
-		request.SetHeader("Accept", acceptMetadata)
+		w.accept = acceptMetadata
 	}
-	err = Do(context.WithValue(ctx, bodyKey{}, body), func(ctx context.Context) error {
-		stream, err := request.Stream(ctx)
+	err = Do(ctx, func(ctx context.Context) error {
+		response, err := c.send(ctx, &w)
 		if err != nil {
 			return err
 		}
-		answer, err = readAnswer(stream)
-		_ = stream.Close() // The answer is whole, or has failed already.
+		defer func() { _ = response.Body.Close() }() // The answer is whole, or has failed already.
+		if response.StatusCode >= http.StatusMultipleChoices {
+			answer, err = c.afterRefusal(ctx, &w, response)
+		} else {
+			answer, err = readAnswer(response.Body)
+		}
 		return err
 	})
 	return answer, err
+}
+
+// writeRequest has a path below the core group.
+type writeRequest struct {
+	method, path, accept string
+	body                 net.Buffers
+}
+
+// send makes the first try. Through client-go, that would take a sixth of a rotation's garbage.
+func (c *Client) send(ctx context.Context, w *writeRequest) (*http.Response, error) {
+	if limiter := c.config.RateLimiter; limiter != nil {
+		if err := limiter.Wait(ctx); err != nil {
+			return nil, err
+		}
+	}
+	request, err := http.NewRequestWithContext(ctx, w.method, c.coreURL+w.path, nil)
+	if err != nil {
+		return nil, err
+	}
+	// A transport would clone the request to add its user agent.
+	request.Header = http.Header{"Content-Type": {runtime.ContentTypeProtobuf}, "Accept": {w.accept}, "User-Agent": {c.config.UserAgent}}
+	request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(new(slices.Clone(w.body))), nil }
+	request.Body, _ = request.GetBody()
+	for _, part := range w.body {
+		request.ContentLength += int64(len(part))
+	}
+	return c.http.Do(request)
+}
+
+// afterRefusal gives client-go a refusal as the answer to its own first try. It then makes the usual error, or tries again when the server says.
+func (c *Client) afterRefusal(ctx context.Context, w *writeRequest, refusal *http.Response) (runtime.Object, error) {
+	first := make(chan *http.Response, 1)
+	first <- refusal
+	stream, err := c.Core.RESTClient().Verb(w.method).Suffix(w.path).Body(slices.Concat(w.body...)).
+		SetHeader("Content-Type", runtime.ContentTypeProtobuf).SetHeader("Accept", w.accept).
+		Stream(context.WithValue(ctx, firstAnswerKey{}, first))
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = stream.Close() }() // As in WriteSecret.
+	return readAnswer(stream)
+}
+
+type firstAnswerKey struct{}
+
+// takeFirstAnswer returns, once, what afterRefusal has given a request. Otherwise it returns nil.
+func takeFirstAnswer(request *http.Request) *http.Response {
+	first, _ := request.Context().Value(firstAnswerKey{}).(chan *http.Response)
+	select {
+	case response := <-first:
+		return response
+	default:
+		return nil
+	}
 }
 
 func readAnswer(stream io.Reader) (runtime.Object, error) {
@@ -71,18 +126,4 @@ func readAnswer(stream io.Reader) (runtime.Object, error) {
 	}
 	answer, _, err := answerDecoder.Decode(buffer.Bytes(), nil, &corev1.Secret{})
 	return answer, err
-}
-
-// bodyKey carries a body in parts past client-go, which can repeat a request only if its body is in one piece.
-type bodyKey struct{}
-
-func withBody(request *http.Request, parts net.Buffers) *http.Request {
-	// A transport below may make requests of its own, such as for a token.
-	request = request.WithContext(context.WithValue(request.Context(), bodyKey{}, nil))
-	request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(new(slices.Clone(parts))), nil }
-	request.Body, _ = request.GetBody()
-	for _, part := range parts {
-		request.ContentLength += int64(len(part))
-	}
-	return request
 }

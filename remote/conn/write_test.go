@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -67,6 +68,24 @@ func TestEachTryOfAWriteSendsTheWholeSecret(t *testing.T) {
 				}
 			})
 		})
+	}
+}
+
+func TestARefusedWriteIsSentOnceAndFailsAsClientGoWould(t *testing.T) {
+	for body, is := range map[string]func(error) bool{
+		`{"apiVersion":"v1","kind":"Status","status":"Failure","reason":"AlreadyExists","code":409}`: apierrors.IsAlreadyExists,
+		"a gateway's page": apierrors.IsUnexpectedServerError,
+	} {
+		requests := 0
+		client := clientOf(t, func(*http.Request) (*http.Response, error) {
+			requests++
+			header := http.Header{"Content-Type": {runtime.ContentTypeJSON}}
+			return &http.Response{StatusCode: http.StatusConflict, Header: header, Body: io.NopCloser(strings.NewReader(body))}, nil
+		})
+		_, err := client.WriteSecret(t.Context(), http.MethodPost, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "apps"}}, false)
+		if !is(err) || requests != 1 {
+			t.Errorf("%s: got %v after %d requests", body, err, requests)
+		}
 	}
 }
 

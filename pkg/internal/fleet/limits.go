@@ -32,6 +32,7 @@ type Limits struct {
 	activity *metrics.Activity
 	pool     *clustercache.Pool
 	turns    *turns
+	jobs     *goroutines
 	// extraJobs has a token for each small job beyond a cluster's first. Nobody waits for one.
 	extraJobs *limiter.Limiter
 	// largeWrites has a token for each byte.
@@ -48,7 +49,7 @@ func NewLimits(options Options, activity *metrics.Activity) (Limits, error) {
 	if limits.onWork == nil {
 		limits.onWork = func() {}
 	}
-	limits.turns = newTurns(options.Busy)
+	limits.turns, limits.jobs = newTurns(options.Busy), &goroutines{}
 	limits.extraJobs = limiter.New(maxExtraJobs, extraJobLifetime, limiter.Extension{})
 	limits.largeWrites = limiter.New(maxBytesInFlight, largeWriteLifetime, limiter.Extension{Busy: options.Busy, Longest: 9 * largeWriteLifetime})
 	if options.DryRun {

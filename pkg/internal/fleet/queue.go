@@ -137,11 +137,12 @@ func (q *queue) start(j *job) bool {
 	}
 	lazymap.Put(&q.running, j.Subject, j)
 	q.count(j, 1)
-	go func(plannedFrom *plan.Dependencies) {
+	plannedFrom := q.plannedFrom
+	q.fleet.jobs.run(func() {
 		done := q.run(j, plannedFrom)
 		release()
 		q.results <- &done
-	}(q.plannedFrom)
+	})
 	return true
 }
 

@@ -19,7 +19,8 @@ const (
 
 // turns runs the loops of the clusters that have work, in the order in which they asked. One that waits has no goroutine.
 type turns struct {
-	tokens *limiter.Limiter
+	tokens     *limiter.Limiter
+	goroutines goroutines
 
 	mu      sync.Mutex
 	waiting []func()
@@ -37,7 +38,7 @@ func (t *turns) add(turn func()) {
 	defer t.mu.Unlock()
 	if !t.granting {
 		if release := t.tokens.TryAcquire(); release != nil {
-			go take(turn, release)
+			t.take(turn, release)
 			return
 		}
 		t.granting = true
@@ -49,7 +50,7 @@ func (t *turns) add(turn func()) {
 func (t *turns) grant() {
 	for turn := t.next(); turn != nil; turn = t.next() {
 		release, _ := t.tokens.Acquire(context.Background(), 1) // Tokens expire, so this ends.
-		go take(turn, release)
+		t.take(turn, release)
 	}
 }
 
@@ -65,7 +66,9 @@ func (t *turns) next() func() {
 	return turn
 }
 
-func take(turn, release func()) {
-	defer release()
-	turn()
+func (t *turns) take(turn, release func()) {
+	t.goroutines.run(func() {
+		defer release()
+		turn()
+	})
 }
