@@ -26,9 +26,9 @@ spec:
                 - sh
                 - -c
                 - |
-                  # git would drop a trailing newline, and pass a token that fails in other clients.
-                  if [ "$(printf %s "$username$password" | wc -l)" -gt 0 ]; then
-                    echo "The username or password has a newline in it." >&2
+                  # git would drop a trailing newline or carriage return, and pass a token that fails in other clients.
+                  if [ "$(printf %s "$username$password" | tr '\r' '\n' | wc -l)" -gt 0 ]; then
+                    echo "The username or password has a line break in it." >&2
                     exit 1
                   fi
                   # The helper keeps the token out of the URL, and so out of the log.
