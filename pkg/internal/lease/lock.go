@@ -130,12 +130,33 @@ func (l *Lock) Create(ctx context.Context, record resourcelock.LeaderElectionRec
 // Update implements resourcelock.Interface.
 func (l *Lock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
 	if l.joint && l.Acquired() {
-		// The others have renewed it since, so nearly every update would conflict.
-		if _, _, err := l.Get(ctx); err != nil {
-			return err
-		}
+		return l.renewJointly(ctx, record)
 	}
 	return l.write(ctx, record, l.Interface.Update)
+}
+
+// renewJointly counts another replica's renewal as its own, if that came after the start of this one.
+// Otherwise a slow replica could lose every race, and would exit though the Lease is held.
+func (l *Lock) renewJointly(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	began := l.newRenewal(record)
+	// The others have renewed it since the last read, so nearly every update would conflict.
+	before, _, err := l.Get(ctx)
+	if err != nil {
+		return err
+	}
+	err = l.write(ctx, record, l.Interface.Update)
+	if !apierrors.IsConflict(err) {
+		return err
+	}
+	if after, _, failure := l.Get(ctx); failure != nil || l.taken.Load() || after.RenewTime.Equal(&before.RenewTime) {
+		return err
+	}
+	l.renewed.Store(began)
+	return nil
+}
+
+func (l *Lock) newRenewal(record resourcelock.LeaderElectionRecord) *renewal {
+	return &renewal{monotonic: time.Now(), wall: l.wallClock(), transitions: record.LeaderTransitions}
 }
 
 // Release lets another replica take the Lease at once. The election must have ended.
@@ -159,7 +180,7 @@ func (l *Lock) write(ctx context.Context, record resourcelock.LeaderElectionReco
 		l.renewed.Store(&renewal{})
 		return send(ctx, record)
 	}
-	sent := &renewal{monotonic: time.Now(), wall: l.wallClock(), transitions: record.LeaderTransitions}
+	sent := l.newRenewal(record)
 	err := send(ctx, record)
 	if err == nil {
 		l.renewed.Store(sent)

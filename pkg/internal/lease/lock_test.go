@@ -30,6 +30,8 @@ type scriptedLock struct {
 	renewed     time.Time
 	delay       time.Duration
 	failure     error
+	// overtake, if set, is another's write, which comes just before each update.
+	overtake func(*scriptedLock)
 }
 
 func (*scriptedLock) Identity() string { return "us" }
@@ -40,6 +42,10 @@ func (l *scriptedLock) Get(context.Context) (*leaseRecord, []byte, error) {
 
 func (l *scriptedLock) Update(context.Context, leaseRecord) error {
 	time.Sleep(l.delay)
+	if l.overtake != nil {
+		l.overtake(l)
+		return apierrors.NewConflict(coordinationv1.Resource("leases"), leaseName, errors.New("modified"))
+	}
 	return l.failure
 }
 
@@ -102,6 +108,33 @@ func TestALeaseAllowsWritesOnlyWhileItCannotHaveLapsed(t *testing.T) {
 				f.Expect(f.MayWrite()).To(Succeed())
 				lapse(f)
 				f.Expect(f.MayWrite()).To(MatchError(ErrLapsed))
+			})
+		})
+	}
+}
+
+func TestOnlyAnotherReplicasRenewalOfAJointLeaseCountsAsOurs(t *testing.T) {
+	for name, test := range map[string]struct {
+		overtake func(*scriptedLock)
+		counts   bool
+	}{
+		"it is renewed":          {func(l *scriptedLock) { l.renewed = time.Now() }, true},
+		"it is only labelled":    {func(*scriptedLock) {}, false},
+		"another takes it":       {func(l *scriptedLock) { l.renewed, l.holder = time.Now(), "another" }, false},
+		"it was lost in between": {func(l *scriptedLock) { l.renewed, l.transitions = time.Now(), 2 }, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				g, scripted := NewWithT(t), &scriptedLock{holder: "us"}
+				lock := NewJoint(scripted, renewDeadline)
+				g.Expect(lock.Update(t.Context(), leaseRecord{HolderIdentity: "us"})).To(Succeed())
+				time.Sleep(renewDeadline)
+
+				scripted.overtake, scripted.delay = test.overtake, time.Second
+				g.Expect(lock.Update(t.Context(), leaseRecord{HolderIdentity: "us"}) == nil).To(Equal(test.counts))
+				g.Expect(lock.MayWrite() == nil).To(Equal(test.counts))
+				time.Sleep(renewDeadline - scripted.delay)
+				g.Expect(lock.MayWrite()).To(MatchError(ErrLapsed), "it counts from before our first read")
 			})
 		})
 	}
