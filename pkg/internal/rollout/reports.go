@@ -17,11 +17,13 @@ type ClusterReport struct {
 	HoldsUnknown map[plan.Key]bool
 	// Unreported is set, and nothing else, while no replica reports on the cluster.
 	Unreported *plan.Problem
+	// partial is set for a report that leaves out the sources with a rollout.
+	partial bool
 }
 
 // NewClusterReport reduces a worker's report.
 func NewClusterReport(from plan.Report) ClusterReport {
-	report := ClusterReport{Problem: from.Problem, Health: from.Health}
+	report := ClusterReport{Problem: from.Problem, Health: from.Health, partial: from.Partial}
 	for _, outcome := range from.Outcomes {
 		if outcome.Problem == plan.UnknownVersion {
 			lazymap.Put(&report.HoldsUnknown, outcome.Source.Name, true)
@@ -30,11 +32,19 @@ func NewClusterReport(from plan.Report) ClusterReport {
 	return report
 }
 
+// After returns how a cluster stands if the report follows another.
+func (r ClusterReport) After(before ClusterReport) ClusterReport {
+	if r.partial {
+		r.Health, r.HoldsUnknown = before.Health, before.HoldsUnknown
+	}
+	return r
+}
+
 // Report records how a cluster stands. It is safe for concurrent use.
 func (r *Runner) Report(id remote.ID, report ClusterReport) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.reports[id] = report
+	r.reports[id] = report.After(r.reports[id])
 	for _, src := range r.world.Reaching(id) {
 		if src.Pin.Trial() != "" && !r.batched[src.Name] {
 			r.batched[src.Name] = true

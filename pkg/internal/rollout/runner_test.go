@@ -25,6 +25,21 @@ func TestAClusterThatIsOnlyPendingIsNotSkipped(t *testing.T) {
 	g.Expect(health[id("b")].Verdict).To(Equal(plan.Skipped))
 }
 
+func TestAPartialReportLeavesAClustersHealthAsItWas(t *testing.T) {
+	g, m := NewWithT(t), threeWaves(t)
+	runner := NewRunner(Options{})
+	t.Cleanup(runner.queue.ShutDown)
+	runner.SetWorld(m.world)
+	healthy := plan.Health{Trial: "t", Verdict: plan.Healthy}
+	runner.Report(id("a"), ClusterReport{Health: map[plan.Key]plan.Health{name: healthy}, HoldsUnknown: map[plan.Key]bool{name: true}})
+	for _, partial := range []bool{true, false} {
+		runner.Report(id("a"), NewClusterReport(plan.Report{Partial: partial}))
+		health, holdsUnknown := runner.observe(name, m.ids())
+		g.Expect(health[id("a")] == healthy).To(Equal(partial))
+		g.Expect(holdsUnknown).To(Equal(partial))
+	}
+}
+
 func TestAPauseCountsTowardNoSoak(t *testing.T) {
 	g, m, store := NewWithT(t), threeWaves(t), newStore(nil, "system")
 	list := &corev1.SecretList{Items: []corev1.Secret{*storedVersion()}}

@@ -34,8 +34,8 @@ type Progress struct {
 	Awaiting           bool
 }
 
-// survey is the state of the waves that have begun. One that has passed has to stay healthy too.
-type survey struct {
+// waveHealth is the state of the waves that have begun. One that has passed has to stay healthy too.
+type waveHealth struct {
 	// failed and waiting each describe the first such cluster, or are empty.
 	failed, waiting string
 }
@@ -44,7 +44,7 @@ func (m *machine) watchWave() {
 	state := &m.state
 	// The waves may have been edited.
 	wave := min(state.Wave, len(m.Waves))
-	found := m.survey(wave)
+	found := m.judgeWaves(wave)
 	clock := m.tick(found.waiting == "")
 	isLast := !slices.ContainsFunc(m.Waves[wave:], func(clusters []remote.ID) bool { return len(clusters) > 0 })
 
@@ -93,7 +93,7 @@ func (m *machine) tick(healthy bool) *Clock {
 
 var unreported = plan.NewProblem(api.ReasonPending, "it has not reported on this version")
 
-func (m *machine) survey(begun int) (found survey) {
+func (m *machine) judgeWaves(begun int) (found waveHealth) {
 	pin := m.state.trial()
 	trial, progress := pin.Trial(), &m.Progress
 	progress.Waves = make([]api.WaveStatus, len(m.Waves))

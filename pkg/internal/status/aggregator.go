@@ -8,13 +8,11 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 	"unique"
 
 	"k8s.io/apimachinery/pkg/types"
 
-	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/clusterdelivery"
 	"github.com/secret-courier/secret-courier/pkg/internal/controllerinfo"
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
@@ -27,9 +25,9 @@ type Aggregator struct {
 	queue           *sourceQueue
 	removalsChanged chan struct{}
 	// started is closed by the first world.
-	started       chan struct{}
-	shared        sharedCounts
-	lastForwarded atomic.Pointer[forwardedSources]
+	started   chan struct{}
+	shared    sharedCounts
+	forwarded recent[forwardedSources]
 
 	// Every worker takes mu to report. The values that it guards are immutable,
 	// so readers copy the pointers, and count or compare after they have unlocked.
@@ -53,7 +51,7 @@ type clusterState struct {
 	// inventory is empty if another replica has the cluster. forwarded then says what is needed of it.
 	inventory plan.Inventory
 	forwarded []unique.Handle[shardreport.Source]
-	// partial is set until the cluster has reported on all of its sources.
+	// partial is set for a report on only some of the sources.
 	partial bool
 }
 
@@ -63,7 +61,6 @@ func newClusterState(report plan.Report, shared *sharedCounts) *clusterState {
 
 // keepOthersOf fills a partial report in. Few clusters ever make one, so this may run under the lock.
 func (s *clusterState) keepOthersOf(before *clusterState) {
-	s.partial = before == nil || before.partial
 	if before == nil {
 		return
 	}
@@ -164,7 +161,7 @@ func (a *Aggregator) set(id remote.ID, state *clusterState, removals []controlle
 	allChanged := before == nil || !sameProblem(before.problem, state.problem) || before.inventory.Listed != state.inventory.Listed
 	for _, src := range world.Reaching(id) {
 		switch c := state.counts[src.Name]; {
-		case c.reasons[api.ReasonRolloutHalted]+c.reasons[api.ReasonRolledBack] > 0:
+		case c.hasFailedVersion():
 			a.queue.changed(src.Name) // One cluster is enough for that to be shown.
 		case allChanged || !c.unchangedFrom(before.counts[src.Name]):
 			a.queue.reported(src.Name)

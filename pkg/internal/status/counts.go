@@ -3,7 +3,6 @@ package status
 import (
 	"cmp"
 	"slices"
-	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -50,8 +49,8 @@ func countBySource(report plan.Report) map[types.NamespacedName]counts {
 	return all
 }
 
-// sharedCounts lets the clusters on which the same is delivered have one map. In a healthy fleet, that is most of them.
-type sharedCounts struct{ last atomic.Pointer[countedReport] }
+// sharedCounts lets the clusters on which the same is delivered have one map.
+type sharedCounts struct{ recent[countedReport] }
 
 type countedReport struct {
 	sources  []*source.Source
@@ -65,13 +64,12 @@ func (s *sharedCounts) of(report plan.Report) map[types.NamespacedName]counts {
 	if report.Partial || slices.ContainsFunc(report.Outcomes, particular) {
 		return countBySource(report)
 	}
-	last := s.last.Load()
 	sameSource := func(a, b plan.Outcome) bool { return a.Source == b.Source }
-	if last == nil || !slices.Equal(last.sources, report.Sources) || !slices.EqualFunc(last.outcomes, report.Outcomes, sameSource) {
-		last = &countedReport{sources: report.Sources, outcomes: report.Outcomes, counts: countBySource(report)}
-		s.last.Store(last)
-	}
-	return last.counts
+	return s.share(func(kept *countedReport) bool {
+		return slices.Equal(kept.sources, report.Sources) && slices.EqualFunc(kept.outcomes, report.Outcomes, sameSource)
+	}, func() *countedReport {
+		return &countedReport{sources: report.Sources, outcomes: report.Outcomes, counts: countBySource(report)}
+	}).counts
 }
 
 // blockedTargets are a source's targets on a cluster whose namespaces are not known.
@@ -123,6 +121,10 @@ func (c *counts) trim() {
 	if len(c.waiting) > api.MaxListed {
 		c.waiting = slices.Clone(c.waiting[:api.MaxListed])
 	}
+}
+
+func (c counts) hasFailedVersion() bool {
+	return slices.ContainsFunc(failedVersion, func(reason api.Reason) bool { return c.reasons[reason] > 0 })
 }
 
 // readyAt reports whether every target is up to date with a version.

@@ -72,7 +72,7 @@ func (f *Forwarder) Report(report plan.Report) {
 			state.keepOthersOf(entry.state)
 		}
 		*entry = forwarded{
-			state: state, rollouts: rollout.NewClusterReport(report), seen: report.Seen,
+			state: state, rollouts: rollout.NewClusterReport(report).After(entry.rollouts), seen: report.Seen,
 			removals: controllerinfo.Removals(report.Leftovers), deletions: report.Deletions, recorded: entry.recorded,
 		}
 	})

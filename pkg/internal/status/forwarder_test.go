@@ -120,3 +120,14 @@ func TestADescriptionIsReusedUntilItsClusterOrTheWorldChanges(t *testing.T) {
 	publish(newSource("git", "2", "east"))
 	g.Expect(forwarder.Describe(east.ID).Sources[0].Value()).To(And(HaveField("Version", "2"), HaveField("Planned", false)))
 }
+
+func TestAPartialReportLeavesTheForwardedHealthAsItWas(t *testing.T) {
+	east, db := newCluster("east", "1"), newSource("db", "1", "east")
+	forwarder := NewForwarder(func(remote.ID) {})
+	forwarder.SetWorld(plan.NewWorld(plan.Snapshot{
+		Sources: map[plan.Key]*source.Source{db.Name: db}, Clusters: map[remote.ID]*remote.Cluster{east.ID: east},
+	}, plan.Policy{}, plan.Install{}, nil))
+	forwarder.Report(plan.Report{Cluster: east, Health: map[plan.Key]plan.Health{db.Name: {Trial: "t", Verdict: plan.Healthy}}})
+	forwarder.Report(plan.Report{Cluster: east, Partial: true})
+	NewWithT(t).Expect(forwarder.Describe(east.ID).Sources[0].Value()).To(And(HaveField("Trial", "t"), HaveField("Verdict", plan.Healthy)))
+}

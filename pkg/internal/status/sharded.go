@@ -18,11 +18,9 @@ import (
 
 // ReportForwarded is Report and Stored for what a Forwarder has described. It returns the part that rollouts need.
 func (a *Aggregator) ReportForwarded(id remote.ID, cluster *shardreport.Cluster) rollout.ClusterReport {
-	read := a.lastForwarded.Load()
-	if read == nil || !slices.EqualFunc(read.sources, cluster.Sources, sameButForTimes) {
-		read = readForwarded(cluster.Sources)
-		a.lastForwarded.Store(read)
-	}
+	read := a.forwarded.share(func(kept *forwardedSources) bool {
+		return slices.EqualFunc(kept.sources, cluster.Sources, sameButForTimes)
+	}, func() *forwardedSources { return readForwarded(cluster.Sources) })
 	state := &clusterState{uid: cluster.UID, problem: (*plan.Problem)(cluster.Problem), counts: read.counts, forwarded: cluster.Sources}
 	rollouts := read.rollouts
 	rollouts.Problem = state.problem

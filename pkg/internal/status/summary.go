@@ -259,10 +259,11 @@ func (s *summary) isVersionOf(status *api.SecretDeliveryStatus) bool {
 // delivered reports whether every target is up to date.
 func (s *summary) delivered() bool { return Ready(&s.status).Status == metav1.ConditionTrue }
 
+// failedVersion has the reasons that whoever waits has to learn of at once.
+var failedVersion = []api.Reason{api.ReasonRolledBack, api.ReasonRolloutHalted}
+
 // inProgress reports whether something is pending, so that the status is about to change again.
 func (s *summary) inProgress() bool {
 	reason := api.Reason(Ready(&s.status).Reason)
-	// Whoever waits has to learn at once that a version has failed.
-	failed := reason == api.ReasonRolledBack || reason == api.ReasonRolloutHalted
-	return !failed && (s.status.Reasons[api.ReasonPending] > 0 || reason == api.ReasonPending)
+	return !slices.Contains(failedVersion, reason) && (s.status.Reasons[api.ReasonPending] > 0 || reason == api.ReasonPending)
 }
