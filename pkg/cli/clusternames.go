@@ -2,7 +2,9 @@ package cli
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/secret-courier/secret-courier/remote"
 )
@@ -35,4 +37,14 @@ func pickCluster(text, namespace string, candidates []remote.ID) (remote.ID, err
 		return own, nil
 	}
 	return resolveCluster(text, candidates)
+}
+
+var plainWord = regexp.MustCompile(`^[\w./:-]+$`)
+
+// clusterStatusCommand can be pasted into a shell, though an Argo CD cluster's name may be any text.
+func clusterStatusCommand(cluster string) string {
+	if !plainWord.MatchString(cluster) {
+		cluster = "'" + strings.ReplaceAll(cluster, "'", `'\''`) + "'"
+	}
+	return "secret-courier status --cluster " + cluster
 }

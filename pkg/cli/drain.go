@@ -70,7 +70,7 @@ func (d *drainCommand) run(command *cobra.Command, args []string) (err error) {
 	out.progress("")
 	if err != nil {
 		d.printCopies(complaints, isDrainedCopy)
-		return fmt.Errorf("%w. The annotation stays, so the controller goes on; to follow it: secret-courier status --cluster %s", err, d.cluster.ID)
+		return fmt.Errorf("%w. The annotation stays, so the controller goes on; to follow it: %s", err, clusterStatusCommand(d.cluster.ID.String()))
 	}
 	out.line("%s is drained. You can now delete its registration.", d.cluster.ID)
 	if d.record.Leftovers > 0 {

@@ -27,14 +27,15 @@ func printSourceHoldings(out screen, name types.NamespacedName, view sourceHoldi
 		out.line("%s: %s", name, api.ReasonPending)
 	default:
 		printHeadline(out, name, &view.facts.status)
-		if len(view.Targets) == 0 && ready.Reason != string(api.ReasonDelivered) {
+		explains := func(h holding) bool { return string(h.Reason) == ready.Reason }
+		if ready.Reason != string(api.ReasonDelivered) && !slices.ContainsFunc(view.Targets, explains) {
 			out.line("%s", ready.Message)
 		}
 	}
 	printHoldings(out, view.holdings, "CLUSTER", func(h holding) string { return h.Cluster })
 	for _, h := range slices.Concat(view.Targets, view.Leftovers) {
 		if _, known := view.records.byID[remote.ParseID(h.Cluster)]; known && h.Reason != api.ReasonDelivered {
-			out.line("To see a cluster: secret-courier status --cluster %s", h.Cluster)
+			out.line("To see a cluster: %s", clusterStatusCommand(h.Cluster))
 			break
 		}
 	}

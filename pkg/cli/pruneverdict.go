@@ -97,7 +97,7 @@ func (v *pruneVerdict) conclude() error {
 		faults = append(faults, fmt.Sprintf("nothing was deleted: %s still wants its %s; delete or edit the source first", v.named, wanted))
 	case len(v.wanted) > 0:
 		out.closing = fmt.Sprintf("%s still wants its %s, so there is nothing to prune%s.", v.named, wanted, where)
-	case v.world.Sources[*v.named] != nil:
+	case v.world.Sources[*v.named] != nil || len(v.missed) > 0:
 		out.closing = fmt.Sprintf("%s has no copies%s.", v.named, where)
 	default:
 		faults = append(faults, fmt.Sprintf("the hub has no source %s, and no copy of it was found%s; "+

@@ -264,6 +264,9 @@ func (r *router) notFound(asked remote.ID) *Problem {
 	}
 	fix := "check the name. If it is registered in another namespace, write NAMESPACE/" + asked.Name +
 		" and ask its owner for " + neededGrant(r.route.Source) + "; if in none, register it"
+	if r.policy.SingleTenant && asked.Namespace == "" && r.scope.Match(AnyNamespace) {
+		where, fix = "any namespace", "check the name, or register it"
+	}
 	for _, id := range r.byName[asked.Name] {
 		if r.permits(r.home, id) && r.policy.Believes(r.clusters[id].Project()) {
 			fix = "if you mean " + id.String() + ", write that in " + api.AnnotationClusters

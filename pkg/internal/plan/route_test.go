@@ -72,6 +72,15 @@ func TestRouting(t *testing.T) {
 	}
 }
 
+func TestASingleTenantIsAdvisedNoGrant(t *testing.T) {
+	h := fleet()
+	h.policy.SingleTenant = true
+	h.source(pull, "clusters=typo")
+	if got := h.route().Routes[key(pull)].Refusals[0].Problem.Message; !strings.HasSuffix(got, "in any namespace; check the name, or register it") {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestRefusalsNameTheFix(t *testing.T) {
 	for clusters, want := range map[string]string{
 		"fleet/vault": "annotate Cluster fleet/vault with secret-courier.io/allow-from=team",

@@ -164,7 +164,7 @@ func explain(resource schema.GroupResource, err error) string {
 	refusal, answered := errors.AsType[*apierrors.StatusError](err)
 	switch {
 	case apierrors.IsNotFound(err):
-		return fmt.Sprintf("the hub does not serve %s; install its CRD, or take the kind off --cluster-kinds", resource)
+		return fmt.Sprintf("the hub does not serve %s; install its CRD, or take the kind out of --cluster-kinds or --cluster-kinds-file", resource)
 	case apierrors.IsForbidden(err):
 		return fmt.Sprintf("listing %s is forbidden; grant get, list and watch on them", resource)
 	case answered:
