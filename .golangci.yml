@@ -47,7 +47,7 @@ linters:
             - {pkg: github.com/secret-courier/secret-courier/pkg/internal/status, desc: only app and cli use status}
   exclusions:
     rules:
-      - {linters: [forbidigo], path-except: 'pkg/internal/(content|source|plan|wiring|reconcile)/'}
+      - {linters: [forbidigo], path-except: 'pkg/internal/(certificate|content|source|plan|wiring|reconcile)/'}
 formatters:
   enable: [gofmt]
 issues:

@@ -56,6 +56,19 @@ var _ = Describe("A Cluster API cluster", func() {
 		Eventually(token(east, "git")).Should(Equal("v1"))
 	})
 
+	It("can be read by wait --target while it is paused, if it has a kubeconfig", func() {
+		cluster := register("east", east.Credentials)
+		source("git", keys{"clusters": "east"})
+		start()
+		delivered("git")
+		edit(hub, cluster, func(c *v1beta2.Cluster) { c.Spec.Paused = ptr.To(true) })
+		wait := []string{"wait", "git", "-n", home, "--target", "east/" + home, "--timeout=0"}
+		succeeds(wait...)
+
+		remove(hub, rig.NewKubeconfigSecret(home, "east", nil))
+		Expect(courier(wait...)).To(And(HaveField("Code", 1), HaveField("Err", ContainSubstring("east-kubeconfig is missing"))))
+	})
+
 	It("gets no writes and no deletes while it is paused or being deleted", func() {
 		cluster := register("east", east.Credentials)
 		register("west", west.Credentials)

@@ -17,7 +17,6 @@ import (
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/clusterdelivery"
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
-	"github.com/secret-courier/secret-courier/pkg/internal/register"
 	"github.com/secret-courier/secret-courier/pkg/internal/source"
 	"github.com/secret-courier/secret-courier/remote"
 	"github.com/secret-courier/secret-courier/remote/conn"
@@ -189,7 +188,7 @@ func printClusters(out screen, items []clusterItem, withNamespace bool) {
 	out.line("")
 	out.line("%s: %s", count(len(items), "cluster", "clusters"), reasonCounts(reasons))
 	if first := items[0]; first.attention() < 2 {
-		out.line("To see why: secret-courier status --cluster %s", first.id())
+		out.line("To see why: %s", clusterStatusCommand(first.id().String()))
 	}
 }
 
@@ -208,7 +207,7 @@ func reachableCell(item clusterItem) cell {
 // ownLabels leaves out those that only make an object a registration.
 func ownLabels(all map[string]string) string {
 	own := maps.Clone(all)
-	for _, key := range []string{register.LabelCluster, remote.ArgoCDTypeLabel, "cluster.x-k8s.io/cluster-name"} {
+	for _, key := range []string{remote.ClusterLabel, remote.ArgoCDTypeLabel, "cluster.x-k8s.io/cluster-name"} {
 		delete(own, key)
 	}
 	return cmp.Or(labels.Set(own).String(), "-")

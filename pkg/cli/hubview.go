@@ -41,7 +41,7 @@ func loadHub(
 	if err != nil {
 		return view, err
 	}
-	view.hub.Remember(controller.MovedSources())
+	view.hub.RememberMoved(controller.MovedSources())
 	view.hub.RememberLost(controller.LostSources())
 	view.snapshot, err = view.hub.Load(ctx)
 	if err != nil {

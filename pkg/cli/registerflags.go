@@ -67,7 +67,7 @@ func (r *registerCommand) parseLabels() error {
 			return usagef("-l: %q is not a label; write KEY=VALUE, such as env=prod", pair)
 		}
 		for key, value := range label {
-			if key == register.LabelCluster {
+			if key == remote.ClusterLabel {
 				return usagef("-l: %s is set to the cluster's name; leave it out", key)
 			}
 			if other, twice := r.options.Labels[key]; twice && other != value {

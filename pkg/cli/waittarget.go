@@ -149,7 +149,7 @@ func (t *target) findCluster(ctx context.Context, src *source.Source) (_ *remote
 	if problem := world.OutOfReach(src.Name.Namespace, world.Clusters[id], t.namespace); problem != nil {
 		return nil, policy, fmt.Errorf("%s: %w", id, problem)
 	}
-	if problem := plan.Gate(world.Clusters[id]); problem != nil && problem.Reason != api.ReasonClusterPaused {
+	if problem := plan.ReadGate(world.Clusters[id]); problem != nil {
 		return nil, policy, problem
 	}
 	return world.Clusters[id], world.Policy, nil

@@ -33,7 +33,7 @@ func (m *Mirror[Object, Item]) lags(ctx context.Context, metadata Feed) bool {
 	missed := false
 	before := m.Progress()
 	_, err := Each(ctx, metadata, func(object *metav1.PartialObjectMetadata) {
-		missed = missed || older(before.position, object.ResourceVersion)
+		missed = missed || Older(before.position, object.ResourceVersion)
 	})
 	return err == nil && missed && before.watching && Sleep(ctx, watchDelay) && m.Progress() == before
 }

@@ -85,7 +85,7 @@ func (m *Mirror[Object, Item]) Doubts() bool {
 func (m *Mirror[Object, Item]) CheckPosition(ctx context.Context, objects metadata.Getter) error {
 	known := m.Position()
 	_, position, err := listOne(ctx, objects, anyName, "")
-	if err == nil && older(position, known) {
+	if err == nil && Older(position, known) {
 		return ErrWentBack
 	}
 	return err
@@ -113,7 +113,7 @@ func (m *Mirror[Object, Item]) checkObject(ctx context.Context, objects metadata
 		}
 	}
 	switch {
-	case older(live, known) || older(position, knownPosition):
+	case Older(live, known) || Older(position, knownPosition):
 		return ErrWentBack
 	case known == "":
 		return nil // It may be outside the selection.
@@ -137,7 +137,7 @@ func (m *Mirror[Object, Item]) awaitChange(ctx context.Context, key types.Namesp
 			return nil
 		case now == before:
 			return ErrWatchBehind
-		case older(now.position, live):
+		case Older(now.position, live):
 			return nil // It is on a slow link, and has yet to get there.
 		}
 		before = now
@@ -174,7 +174,7 @@ func (m *Mirror[Object, Item]) versionOf(key types.NamespacedName) string {
 func (m *Mirror[Object, Item]) newest() (newest types.NamespacedName) {
 	highest := ""
 	for key, item := range m.items {
-		if version := m.Version(item); version != "" && (highest == "" || older(highest, version)) {
+		if version := m.Version(item); version != "" && (highest == "" || Older(highest, version)) {
 			newest, highest = key, version
 		}
 	}

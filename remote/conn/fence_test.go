@@ -53,27 +53,33 @@ func TestAWriteIsSentOnlyWhileItIsAllowed(t *testing.T) {
 		"after a wait":       {server: queueing{delay: 2 * time.Second}, want: errFenced, sent: []string{"GET"}},
 		"when it is retried": {server: queueing{retry: true}, want: errFenced, sent: []string{"POST", "GET"}},
 	} {
-		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				until := time.Now().Add(time.Second)
-				client, err := conn.NewClient(&rest.Config{Host: "http://cluster.invalid", Transport: &test.server}, conn.Options{MayWrite: func() error {
-					if time.Now().After(until) {
-						return errFenced
+		for _, fenced := range []string{"client", "context"} {
+			t.Run(name+", by the "+fenced, func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					server, until := test.server, time.Now().Add(time.Second)
+					fenceOf := func(owner string) func() error {
+						return func() error {
+							if owner == fenced && time.Now().After(until) {
+								return errFenced
+							}
+							return nil
+						}
 					}
-					return nil
-				}})
-				if err != nil {
-					t.Fatal(err)
-				}
-				time.Sleep(test.begin)
-				if _, err := client.Core.Secrets("app").Create(t.Context(), &corev1.Secret{}, metav1.CreateOptions{}); !errors.Is(err, test.want) {
-					t.Errorf("got %v, want %v", err, test.want)
-				}
-				if err := client.Probe(t.Context()); err != nil {
-					t.Errorf("a read failed: %v", err)
-				}
-				equal(t, "the requests", test.server.sent, test.sent)
+					client, err := conn.NewClient(&rest.Config{Host: "http://cluster.invalid", Transport: &server}, conn.Options{MayWrite: fenceOf("client")})
+					if err != nil {
+						t.Fatal(err)
+					}
+					ctx := conn.WithFence(t.Context(), fenceOf("context"))
+					time.Sleep(test.begin)
+					if _, err := client.Core.Secrets("app").Create(ctx, &corev1.Secret{}, metav1.CreateOptions{}); !errors.Is(err, test.want) {
+						t.Errorf("got %v, want %v", err, test.want)
+					}
+					if err := client.Probe(ctx); err != nil {
+						t.Errorf("a read failed: %v", err)
+					}
+					equal(t, "the requests", server.sent, test.sent)
+				})
 			})
-		})
+		}
 	}
 }

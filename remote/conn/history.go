@@ -17,9 +17,6 @@ type distrust struct {
 	listed bool
 }
 
-// Older reports whether a resourceVersion comes before another. It is false if they cannot be ordered.
-func Older(version, than string) bool { return older(version, than) }
-
 // Position is the resourceVersion up to which the mirror has seen every change. It is empty before the first list.
 func (m *Mirror[Object, Item]) Position() string {
 	m.mu.Lock()
@@ -40,7 +37,7 @@ func (m *Mirror[Object, Item]) PositionBeforeList() string {
 func (m *Mirror[Object, Item]) DistrustWatches(position string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if !time.Now().Before(m.distrust.until) || older(m.distrust.position, position) {
+	if !time.Now().Before(m.distrust.until) || Older(m.distrust.position, position) {
 		m.distrust.position = position
 	}
 	m.distrust.until, m.distrust.listed = time.Now().Add(longestDistrust), false
@@ -50,5 +47,5 @@ func (m *Mirror[Object, Item]) DistrustWatches(position string) {
 func (m *Mirror[Object, Item]) DistrustsWatches() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return time.Now().Before(m.distrust.until) && (!m.distrust.listed || older(m.position, m.distrust.position))
+	return time.Now().Before(m.distrust.until) && (!m.distrust.listed || Older(m.position, m.distrust.position))
 }

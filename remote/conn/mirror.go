@@ -106,7 +106,7 @@ func (m *Mirror[Object, Item]) read(ctx context.Context, feeds []Feed) (listResu
 			if keep {
 				result.items[key] = item
 			}
-			if result.position != "" && older(result.position, version) {
+			if result.position != "" && Older(result.position, version) {
 				set(&result.later, key, write[Item]{version: version, item: item, keep: keep})
 			}
 		})
@@ -147,7 +147,7 @@ func (m *Mirror[Object, Item]) apply(event watch.EventType, key types.Namespaced
 	defer m.mu.Unlock()
 	m.position = version
 	if w, written := m.writes[key]; written {
-		if older(version, w.version) {
+		if Older(version, w.version) {
 			return false
 		}
 		delete(m.writes, key)
@@ -199,7 +199,7 @@ func (m *Mirror[Object, Item]) Put(object Object) {
 
 // record applies a write, unless a later one to the same object is known.
 func (m *Mirror[Object, Item]) record(key types.NamespacedName, w write[Item]) (applied bool) {
-	if known, written := m.writes[key]; written && older(w.version, known.version) {
+	if known, written := m.writes[key]; written && Older(w.version, known.version) {
 		return false
 	}
 	set(&m.writes, key, w)
@@ -290,11 +290,11 @@ func set[Value any](entries *map[types.NamespacedName]Value, key types.Namespace
 	(*entries)[key] = value
 }
 
-// older is false for resourceVersions that cannot be ordered.
-func older(version, than string) bool {
+// Older reports whether a resourceVersion comes before another. It is false if they cannot be ordered.
+func Older(version, than string) bool {
 	order, err := resourceversion.CompareResourceVersion(version, than)
 	return err == nil && order < 0
 }
 
 // newer is true for different resourceVersions that cannot be ordered.
-func newer(version, than string) bool { return version != than && !older(version, than) }
+func newer(version, than string) bool { return version != than && !Older(version, than) }

@@ -55,7 +55,7 @@ func Build(kubeconfig *clientcmdapi.Config, policy Policy) (*rest.Config, error)
 // and how to reach it, and looks at no user. A kubeconfig with a single cluster needs no context.
 func BuildAnonymous(kubeconfig *clientcmdapi.Config, policy Policy) (*rest.Config, error) {
 	cluster := only(kubeconfig.Clusters)
-	if current := chosenContext(kubeconfig); cluster == nil && current != nil {
+	if current := kubeconfig.Contexts[ContextName(kubeconfig)]; cluster == nil && current != nil {
 		cluster = kubeconfig.Clusters[current.Cluster]
 	}
 	if cluster == nil {
@@ -118,16 +118,18 @@ func only[T any](entries map[string]*T) *T {
 	return nil
 }
 
-// chosenContext returns the current context, else the only one, else nil.
-func chosenContext(config *clientcmdapi.Config) *clientcmdapi.Context {
+// ContextName is that of the context that is used: the current one, else the only one. The kubeconfig may lack it.
+func ContextName(config *clientcmdapi.Config) string {
 	if config.CurrentContext == "" && len(config.Contexts) == 1 {
-		return only(config.Contexts)
+		for name := range config.Contexts {
+			return name
+		}
 	}
-	return config.Contexts[config.CurrentContext]
+	return config.CurrentContext
 }
 
 func currentContext(config *clientcmdapi.Config) (*clientcmdapi.Cluster, *clientcmdapi.AuthInfo, error) {
-	current := chosenContext(config)
+	current := config.Contexts[ContextName(config)]
 	if current == nil {
 		return nil, nil, errors.New("it has no current context; store the output of kubectl config view --minify --flatten")
 	}

@@ -34,11 +34,11 @@ type catchUp struct {
 
 	// mu lets the terms that begin together share one wait. last is that of the last that succeeded.
 	mu   sync.Mutex
-	last handOver
+	last termStart
 }
 
-// handOver is what a term begins with. It is immutable.
-type handOver struct {
+// termStart is what a term begins with. It is immutable.
+type termStart struct {
 	began time.Time
 	// info is the controller's ConfigMap.
 	info *controllerinfo.Info
@@ -47,7 +47,7 @@ type handOver struct {
 }
 
 // wait returns once the worlds have the sources, inputs and rollouts that the hub had at a time, which has passed.
-func (c *catchUp) wait(ctx context.Context, asOf time.Time) (handOver, error) {
+func (c *catchUp) wait(ctx context.Context, asOf time.Time) (termStart, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, catchUpTimeout, errBehind)
 	defer cancel()
 	c.mu.Lock()
@@ -58,7 +58,7 @@ func (c *catchUp) wait(ctx context.Context, asOf time.Time) (handOver, error) {
 	began := time.Now()
 	info, err := c.infoStore.Load(ctx)
 	if err != nil {
-		return handOver{}, err
+		return termStart{}, err
 	}
 	if info.MoreLost {
 		c.view.SuspectAllLost()
@@ -67,13 +67,13 @@ func (c *catchUp) wait(ctx context.Context, asOf time.Time) (handOver, error) {
 		reached, err := c.awaitMark(ctx, info)
 		switch {
 		case ctx.Err() != nil:
-			return handOver{}, context.Cause(ctx)
+			return termStart{}, context.Cause(ctx)
 		case err != nil:
-			return handOver{}, err
+			return termStart{}, err
 		case reached != nil:
 			clusters := c.world.Load().Clusters
 			unproven := slices.DeleteFunc(slices.Collect(maps.Keys(clusters)), func(id remote.ID) bool { return reached.Has(clusters[id]) })
-			c.last = handOver{began: began, info: info, unproven: slices.Clone(unproven)}
+			c.last = termStart{began: began, info: info, unproven: slices.Clone(unproven)}
 			return c.last, nil
 		}
 	}

@@ -11,11 +11,10 @@ import (
 
 // These are the values of GOGC.
 const (
+	// restPercent also follows a collection amid work, which has taken much of that work's garbage for live.
 	restPercent = 25
 	// burstPercent leaves room for a whole rotation.
-	burstPercent = 70
-	// longBurstPercent follows a collection amid work, which has taken much of that work's garbage for live.
-	longBurstPercent = 25
+	burstPercent = 60
 )
 
 const (
@@ -30,6 +29,8 @@ const (
 // then takes as long as a rotation. So one is made after each burst of work, and the next burst can run without.
 type collector struct {
 	idle *time.Timer
+	// burst is the percent from the start of a burst of work until the next collection.
+	burst int
 
 	mu      sync.Mutex
 	working bool
@@ -38,8 +39,12 @@ type collector struct {
 	collectedAt uint64
 }
 
-func newCollector() *collector {
-	c := &collector{}
+func newCollector(sharded bool) *collector {
+	c := &collector{burst: burstPercent}
+	if sharded {
+		// Shards are there to bound a replica's memory, and their reports would fill any room.
+		c.burst = restPercent
+	}
 	c.idle = time.AfterFunc(idleDelay, c.rest)
 	c.afterEachCollection()
 	return c
@@ -50,7 +55,7 @@ func (c *collector) noteWork() {
 	defer c.mu.Unlock()
 	if !c.working {
 		c.working = true
-		c.setPercent(burstPercent)
+		c.setPercent(c.burst)
 	}
 	c.idle.Reset(idleDelay)
 }
@@ -75,11 +80,7 @@ func (c *collector) rest() {
 func (c *collector) afterEachCollection() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.working {
-		c.setPercent(longBurstPercent)
-	} else {
-		c.setPercent(restPercent)
-	}
+	c.setPercent(restPercent)
 	runtime.AddCleanup(new(*collector), (*collector).afterEachCollection, c)
 }
 

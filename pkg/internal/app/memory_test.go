@@ -23,11 +23,10 @@ func TestTheHeapHasMostRoomAtTheStartOfABurst(t *testing.T) {
 	connections := make([]byte, 10*leastRoom)
 	runtime.GC()
 
-	c := newCollector()
+	c := newCollector(false)
 	g.Expect(percent()).To(Equal(restPercent))
 	g.Eventually(func() int { c.noteWork(); return percent() }).Should(Equal(burstPercent))
-	g.Eventually(func() int { c.noteWork(); runtime.GC(); return percent() }).Should(Equal(longBurstPercent))
-	g.Eventually(percent).Should(Equal(restPercent))
+	g.Eventually(func() int { c.noteWork(); runtime.GC(); return percent() }).Should(Equal(restPercent))
 
 	runtime.KeepAlive(connections)
 	g.Eventually(func() int { runtime.GC(); return percent() }).Should(BeNumerically(">", burstPercent), "a small heap gets more")

@@ -36,7 +36,7 @@ type replica struct {
 
 // run starts afresh each time that the hub goes back in time, so that nothing is kept by a resourceVersion that may come again.
 func (r *replica) run(ctx context.Context) error {
-	r.activity, r.gc = metrics.NewActivity(exported.Registry), newCollector()
+	r.activity, r.gc = metrics.NewActivity(exported.Registry), newCollector(r.options.Shards > 1)
 	r.options.Fleet.OnWork = r.gc.noteWork
 	r.options.Fleet.Access.Client.OnRequest = func(method string, code int) {
 		r.activity.Requests.WithLabelValues(method, strconv.Itoa(code)).Inc()
@@ -65,7 +65,7 @@ func (r *replica) newHub(ctx context.Context, earlier *controllerinfo.Info) (*hu
 	if err != nil {
 		return nil, err
 	}
-	view.Remember(earlier.MovedSources())
+	view.RememberMoved(earlier.MovedSources())
 	view.RememberLost(earlier.LostSources())
 	if earlier.MoreLost {
 		view.SuspectAllLost()

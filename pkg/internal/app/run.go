@@ -8,14 +8,12 @@ import (
 	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/secret-courier/secret-courier/pkg/internal/hubtoken"
-	"github.com/secret-courier/secret-courier/pkg/internal/lease"
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
 	"github.com/secret-courier/secret-courier/pkg/internal/shard"
 	"github.com/secret-courier/secret-courier/remote/conn"
@@ -40,9 +38,7 @@ func Run(ctx context.Context, options Options) error {
 	if elects {
 		access.Client.MayWrite = election.lock.MayWrite
 	}
-	config := rest.CopyConfig(access.Hub)
-	config.Wrap(lease.Fenced)
-	client, err := conn.NewClient(config, conn.Options{UserAgent: access.Client.UserAgent, MayWrite: access.Client.MayWrite})
+	client, err := conn.NewClient(access.Hub, conn.Options{UserAgent: access.Client.UserAgent, MayWrite: access.Client.MayWrite})
 	if err != nil {
 		return fmt.Errorf("connect to the hub: %w", err)
 	}

@@ -11,12 +11,12 @@ import (
 	"github.com/secret-courier/secret-courier/pkg/internal/clusterdelivery"
 	"github.com/secret-courier/secret-courier/pkg/internal/fleet"
 	"github.com/secret-courier/secret-courier/pkg/internal/lazymap"
-	"github.com/secret-courier/secret-courier/pkg/internal/lease"
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
 	"github.com/secret-courier/secret-courier/pkg/internal/shard"
 	"github.com/secret-courier/secret-courier/pkg/internal/shardreport"
 	"github.com/secret-courier/secret-courier/pkg/internal/status"
 	"github.com/secret-courier/secret-courier/remote"
+	"github.com/secret-courier/secret-courier/remote/conn"
 )
 
 // shards is the work that a replica does under the Leases that it wins.
@@ -39,7 +39,7 @@ func (p *pipeline) runShards(ctx context.Context) {
 // serve delivers to one shard's clusters for one term.
 func (s *shards) serve(ctx context.Context, index int, term *shard.Term) error {
 	log := logr.FromContextOrDiscard(ctx).WithValues("shard", index)
-	ctx = lease.WithFence(logr.NewContext(ctx, log), term.MayWrite)
+	ctx = conn.WithFence(logr.NewContext(ctx, log), term.MayWrite)
 	// A dead replica's shards are won seconds apart. They can share one mark, made before any of them keeps this replica busy.
 	handed, err := s.catchUp.wait(ctx, plan.Earliest(term.QuietSince(), time.Now()))
 	if err != nil {
@@ -58,7 +58,7 @@ func (s *shards) serve(ctx context.Context, index int, term *shard.Term) error {
 	scope.LastSeenIn, scope.Deletions = handed.info.LeftoverNamespaces(), publisher.Load(ctx)
 	for _, id := range handed.unproven {
 		if scope.Has(id) {
-			lazymap.Put(&scope.Held, id, make(chan struct{}))
+			lazymap.Put(&scope.StartAfter, id, make(chan struct{}))
 		}
 	}
 	d, err := s.newDelivery(ctx, scope, clusterdelivery.Options{
@@ -75,14 +75,14 @@ func (s *shards) serve(ctx context.Context, index int, term *shard.Term) error {
 	defer tasks.Wait()
 	s.addDelivery(d)
 	tasks.Go(func() { publisher.Run(ctx) })
-	tasks.Go(func() { s.catchUp.prove(ctx, scope.Held) })
+	tasks.Go(func() { s.catchUp.prove(ctx, scope.StartAfter) })
 	s.deliver(d)
 	return nil
 }
 
 // lead writes status and runs rollouts for one term.
 func (s *shards) lead(ctx context.Context, term *shard.Term) error {
-	ctx = lease.WithFence(ctx, term.MayWrite)
+	ctx = conn.WithFence(ctx, term.MayWrite)
 	// The previous holder's last writes to the hub may have been on their way until now.
 	handed, err := s.catchUp.wait(ctx, time.Now())
 	if err != nil {

@@ -8,13 +8,14 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/cert"
+
+	"github.com/secret-courier/secret-courier/remote/restconfig"
 )
 
 // Expiry is when the certificates under one key stop working.
@@ -43,10 +44,7 @@ func NotAfter(key string, value []byte) time.Time {
 
 // InKubeconfig returns those of the current context, under the keys client-certificate and certificate-authority.
 func InKubeconfig(config *clientcmdapi.Config) []Expiry {
-	context := config.Contexts[config.CurrentContext]
-	if config.CurrentContext == "" && len(config.Contexts) == 1 {
-		context = slices.Collect(maps.Values(config.Contexts))[0]
-	}
+	context := config.Contexts[restconfig.ContextName(config)]
 	if context == nil {
 		return nil
 	}

@@ -254,7 +254,7 @@ func kindOf(cluster *remote.Cluster) string {
 		return cluster.Inventory()
 	case cluster.Registrations[0].Kind != "Secret":
 		return "cluster-api"
-	case cluster.Registrations[0].Labels[api.Prefix+"cluster"] != "" && cluster.Project() == "":
+	case cluster.Registrations[0].Labels[remote.ClusterLabel] != "" && cluster.Project() == "":
 		return "kubeconfig"
 	}
 	return "argocd"

@@ -17,8 +17,8 @@ func isAbout(record *Record, cluster *remote.Cluster) bool {
 	return identity(record.Registrations) == identity(references(cluster))
 }
 
-// identity is the UID of the object that comes and goes with a cluster, if it has one. An inventory
-// that only adds to a known cluster does not count, since it may be turned on, or be listed, at any time.
+// identity is plan.LifecycleUID, from what a record stores. That does not say which registrations
+// are an inventory's, so it goes by their API group. The two are never compared with each other.
 func identity(registrations []api.RegistrationReference) types.UID {
 	for i, registration := range registrations {
 		group, _, hasGroup := strings.Cut(registration.APIVersion, "/")

@@ -141,12 +141,13 @@ func (w *Writer) finish(ctx context.Context, id remote.ID, err error) {
 			w.options.Log.Error(err, "Cannot write a ClusterDelivery; retrying", "cluster", id.String())
 		}
 		w.enqueue(id, conn.Backoff(e.failures), priorityLow)
-	case w.world.Clusters[id] == nil && e.record == nil && !e.awaited:
-		delete(w.clusters, id)
-		return
 	case e.failures > 0:
 		e.failures = 0
 		w.failing.Store(false)
 	}
-	w.clusters[id] = e
+	if e.failures == 0 && w.world.Clusters[id] == nil && e.record == nil && !e.awaited {
+		delete(w.clusters, id)
+	} else {
+		w.clusters[id] = e
+	}
 }

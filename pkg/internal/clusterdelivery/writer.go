@@ -48,7 +48,7 @@ const (
 // Options connect a Writer to the rest of the controller.
 type Options struct {
 	Store Store
-	// Has reports whether a cluster's record is this writer's. If it is nil, all are.
+	// Has reports whether a cluster's record is this writer's.
 	Has    func(remote.ID) bool
 	Events record.EventRecorder
 	Log    logr.Logger
@@ -107,9 +107,6 @@ type memory struct {
 
 // NewWriter returns a writer that knows no cluster.
 func NewWriter(options Options) *Writer {
-	if options.Has == nil {
-		options.Has = func(remote.ID) bool { return true }
-	}
 	return &Writer{options: options, queue: priorityqueue.New[remote.ID]("clusterdelivery"), clusters: map[remote.ID]entry{}}
 }
 

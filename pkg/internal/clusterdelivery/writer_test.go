@@ -10,6 +10,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/go-logr/logr"
+	"github.com/go-logr/logr/funcr"
 	. "github.com/onsi/gomega"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/tools/record"
@@ -35,18 +37,27 @@ type fixture struct {
 	events  *record.FakeRecorder
 	stop    func()
 	version int
+	log     logr.Logger
 
 	mu       sync.Mutex
 	stored   *Record
 	failure  error
 	writes   []string
+	errors   int
 	recorded Recorded
 	recalled *plan.Inventory
 }
 
+func all(remote.ID) bool { return true }
+
 func simulate(t *testing.T, test func(*fixture)) {
 	synctest.Test(t, func(t *testing.T) {
 		f := &fixture{WithT: NewWithT(t), t: t, events: record.NewFakeRecorder(10)}
+		f.log = funcr.New(func(_, line string) {
+			if strings.Contains(line, `"error"=`) {
+				f.with(func() { f.errors++ })
+			}
+		}, funcr.Options{})
 		f.start(east)
 		defer func() { f.stop() }()
 		test(f)
@@ -61,9 +72,10 @@ func (f *fixture) with(do func()) {
 
 func (f *fixture) start(cluster *remote.Cluster, sources ...*source.Source) {
 	f.Writer = NewWriter(Options{
-		Store: f, Events: f.events, RecordedVersions: func(context.Context) map[plan.Key]string { return nil },
-		Recall: func(_ remote.ID, inventory plan.Inventory) { f.with(func() { f.recalled = &inventory }) },
-		Stored: func(_ remote.ID, recorded Recorded) { f.with(func() { f.recorded = recorded }) },
+		Store: f, Has: all, Events: f.events, Log: f.log,
+		RecordedVersions: func(context.Context) map[plan.Key]string { return nil },
+		Recall:           func(_ remote.ID, inventory plan.Inventory) { f.with(func() { f.recalled = &inventory }) },
+		Stored:           func(_ remote.ID, recorded Recorded) { f.with(func() { f.recorded = recorded }) },
 	})
 	f.register(cluster, sources...)
 	ctx, cancel := context.WithCancel(f.t.Context())
@@ -241,6 +253,22 @@ func TestADeregistrationWarnsOnceAlsoOfCopiesThatWereNotRecordedYet(t *testing.T
 	})
 }
 
+func TestEachOutageIsLoggedOnceThoughItsClusterIsDeregistered(t *testing.T) {
+	simulate(t, func(f *fixture) {
+		for outage := 1; outage <= 2; outage++ {
+			f.with(func() { f.failure = errors.New("refused") })
+			f.register(east)
+			f.Report(report(v1, v1, nil))
+			f.writesIn(time.Minute)
+			f.register(nil)
+			f.writesIn(time.Minute)
+			f.with(func() { f.failure = nil })
+			f.writesIn(time.Minute)
+			f.Expect(f.errors).To(Equal(outage))
+		}
+	})
+}
+
 func TestAShutdownRecordsTheLastReports(t *testing.T) {
 	simulate(t, func(f *fixture) {
 		f.writesIn(time.Minute)
@@ -273,7 +301,7 @@ func TestCredentialsThatAreReadAheadAreNotParsedAgain(t *testing.T) {
 		g, parses := NewWithT(t), 0
 		cluster := clustertest.Cluster("east")
 		cluster.Credentials.Load = func() (*clientcmdapi.Config, error) { parses++; return east.Credentials.Load() }
-		w := NewWriter(Options{Store: Discard})
+		w := NewWriter(Options{Store: Discard, Has: all})
 		defer w.Close()
 		w.SetWorld(clustertest.World(cluster))
 

@@ -43,7 +43,7 @@ func inBubble(t *testing.T, maxWatched int, test func(*fixture)) {
 		options := clustercache.Options{Access: clustercache.Access{Transport: f.Server}, MaxWatched: maxWatched, ListInterval: time.Hour, ClientCacheSize: 1}
 		limits, err := NewLimits(Options{Options: options}, metrics.NewActivity(nil))
 		f.Expect(err).NotTo(HaveOccurred())
-		f.fleet = New(limits, Scope{Report: f.record}, clustertest.Hub(nil))
+		f.fleet = New(limits, Scope{Has: func(remote.ID) bool { return true }, Report: f.record}, clustertest.Hub(nil))
 		t.Cleanup(f.fleet.Wait)
 		test(f)
 	})

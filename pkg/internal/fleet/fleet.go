@@ -19,12 +19,12 @@ import (
 // Scope is what differs between the fleets of one process.
 type Scope struct {
 	clustercache.Scope
-	// Has reports whether a cluster is this fleet's. If it is nil, all are.
+	// Has reports whether a cluster is this fleet's.
 	Has func(remote.ID) bool
 	// Deletions are those that each cluster's previous owner had made. The breaker goes on counting them.
 	Deletions map[remote.ID][]plan.Deletion
-	// Held has the clusters that are left alone until their channel is closed.
-	Held map[remote.ID]chan struct{}
+	// StartAfter has the clusters that are left alone until their channel is closed.
+	StartAfter map[remote.ID]chan struct{}
 	// Report is called by the workers, concurrently.
 	Report func(plan.Report)
 }
@@ -67,15 +67,15 @@ func (f *Fleet) Update(ctx context.Context, world *plan.World) {
 	}
 	for id, cluster := range world.Clusters {
 		isNew := previous == nil || previous.Clusters[id] == nil
-		if isNew && (f.scope.Has == nil || f.scope.Has(id)) {
+		if isNew && f.scope.Has(id) {
 			w := newWorker(ctx, f, cluster, world.Policy)
 			f.workers[id] = w
-			f.start(w, f.scope.Held[id])
+			f.start(w, f.scope.StartAfter[id])
 		}
 	}
 }
 
-// start takes nil for a cluster that is not held.
+// start takes nil for a cluster that need not wait.
 func (f *Fleet) start(w *worker, released <-chan struct{}) {
 	f.running.Add(1)
 	if released == nil {

@@ -221,6 +221,9 @@ func (h *Hub) refreshClusters(log logr.Logger, secrets *reader) error {
 		}
 		ranked[i] = h.answers[i].clusters
 	}
+	if !h.complete && secrets.incomplete {
+		return nil // No snapshot is published yet, and the next refresh starts again.
+	}
 	if merged := remote.Merge(ranked...); !maps.EqualFunc(merged, h.snapshot.Clusters, (*remote.Cluster).Equal) {
 		h.snapshot.Clusters = merged
 		h.snapshot.ClustersVersion++

@@ -38,8 +38,8 @@ type inputs struct {
 	outdated map[types.NamespacedName]bool
 	// published is an immutable copy of wanted, or nil once that has changed.
 	published map[types.NamespacedName]source.Input
-	// renamings counts the inputs that were judged afresh.
-	renamings int
+	// referenceChanges counts the inputs that were judged afresh.
+	referenceChanges int
 	// batching is set while a snapshot is due within batchDelay.
 	batching bool
 }
@@ -105,7 +105,7 @@ func (in *inputs) judgeAfresh(name types.NamespacedName) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if _, wanted := in.wanted[name]; wanted {
-		in.renamings++
+		in.referenceChanges++
 		in.set(name, source.Input{}, in.changed)
 		in.judge(name)
 	}
@@ -179,7 +179,7 @@ func (in *inputs) fetched() {
 // fetch reports whether it has to be tried again.
 func (in *inputs) fetch(ctx context.Context, name types.NamespacedName) (retry bool) {
 	in.mu.Lock()
-	outdated, renamings := in.isOutdated(name), in.renamings
+	outdated, referenceChanges := in.isOutdated(name), in.referenceChanges
 	in.mu.Unlock()
 	if !outdated {
 		return false
@@ -191,7 +191,7 @@ func (in *inputs) fetch(ctx context.Context, name types.NamespacedName) (retry b
 	if !in.isOutdated(name) {
 		return false
 	}
-	if input.State == source.InputForbidden && in.renamings != renamings {
+	if input.State == source.InputForbidden && in.referenceChanges != referenceChanges {
 		return true // A registration may have named it only during the read.
 	}
 	in.set(name, input, in.fetched)

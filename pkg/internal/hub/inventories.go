@@ -108,7 +108,7 @@ func (h *Hub) refreshInventories() (loading bool) {
 		}
 	}
 	before := h.inventories.current.Swap(now)
-	h.secrets.renamed(slices.Concat(onlyIn(now.named, before.named), onlyIn(before.named, now.named)))
+	h.secrets.referencesChanged(slices.Concat(onlyIn(now.named, before.named), onlyIn(before.named, now.named)))
 	if !maps.Equal(unknown, h.snapshot.UnknownKinds) {
 		h.snapshot.UnknownKinds = unknown
 		h.snapshot.ClustersVersion++
@@ -121,8 +121,8 @@ func onlyIn(these, others map[types.NamespacedName]bool) []types.NamespacedName 
 	return slices.DeleteFunc(slices.Collect(maps.Keys(these)), func(name types.NamespacedName) bool { return others[name] })
 }
 
-// renamed follows Secrets that a registration has begun or ceased to name.
-func (s *secrets) renamed(names []types.NamespacedName) {
+// referencesChanged follows Secrets that a registration has begun or ceased to name.
+func (s *secrets) referencesChanged(names []types.NamespacedName) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.restore != nil {

@@ -114,8 +114,8 @@ func (h *Hub) Protects(ctx context.Context, secret *corev1.Secret) (bool, error)
 	return live != nil && live.UID == secret.UID, err
 }
 
-// Remember tells the hub, before Run or Load, of sources that an earlier run saw move away.
-func (h *Hub) Remember(moved []types.NamespacedName) {
+// RememberMoved tells the hub, before Run or Load, of sources that an earlier run saw move away.
+func (h *Hub) RememberMoved(moved []types.NamespacedName) {
 	for _, name := range moved {
 		h.secrets.noteMove(name)
 	}

@@ -40,7 +40,7 @@ func TestConfirm(t *testing.T) {
 		"the hub does not answer":        {source: "gone", failure: errDown, want: errDown},
 	} {
 		cases[name] = func(s *stub) {
-			s.Remember([]types.NamespacedName{named("moved")})
+			s.RememberMoved([]types.NamespacedName{named("moved")})
 			s.startWith("git@1 source", east)
 			s.serve(test.live...)
 			s.failure = test.failure

@@ -28,7 +28,7 @@ type Restore struct {
 
 // Resume tells a new Hub, before Run, what the last one knew.
 func (h *Hub) Resume(restore *Restore) {
-	h.Remember(restore.moved)
+	h.RememberMoved(restore.moved)
 	h.RememberLost(restore.sources)
 	h.secrets.staleLists.Store(restore.staleLists)
 	if restore.position != "" {

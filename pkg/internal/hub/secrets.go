@@ -57,7 +57,7 @@ type listed struct {
 // metadata, fetch.go gets their data, and reader.go hands it out.
 type secrets struct {
 	server server
-	// isUsed goes by a Secret's own metadata. isNamed may change at any time, and renamed must follow.
+	// isUsed goes by a Secret's own metadata. isNamed may change at any time, and referencesChanged must follow.
 	isUsed  func(metadata) bool
 	isNamed func(types.NamespacedName) bool
 	changed func(concernsClusters bool)

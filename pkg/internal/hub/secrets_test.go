@@ -144,7 +144,7 @@ func TestAMove(t *testing.T) {
 			s.published("git@1", "git moved")
 		},
 		"is assumed in the first list, remembered from an earlier run, and ended by a return": func(s *stub) {
-			s.Remember([]types.NamespacedName{named("earlier")})
+			s.RememberMoved([]types.NamespacedName{named("earlier")})
 			s.start()
 			s.list("git@1 moving")
 			s.send(watch.Added, "earlier@2 source")

@@ -6,10 +6,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/utils/ptr"
 
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
 	"github.com/secret-courier/secret-courier/pkg/internal/reconcile"
 	"github.com/secret-courier/secret-courier/remote"
+	"github.com/secret-courier/secret-courier/remote/restconfig"
 )
 
 // Credentials that may not list a whole cluster show only the copies in the namespaces that are asked for.
@@ -54,10 +57,10 @@ func contextNamespace(cluster *remote.Cluster) string {
 		return ""
 	}
 	config, err := cluster.Credentials.Load()
-	if err != nil || config.Contexts[config.CurrentContext] == nil {
+	if err != nil {
 		return ""
 	}
-	return config.Contexts[config.CurrentContext].Namespace
+	return ptr.Deref(config.Contexts[restconfig.ContextName(config)], clientcmdapi.Context{}).Namespace
 }
 
 // SeenInPart reports whether the credentials may not list the whole cluster, and which namespaces they did list.

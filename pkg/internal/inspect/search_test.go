@@ -4,6 +4,8 @@ import (
 	"slices"
 	"testing"
 
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
 	"github.com/secret-courier/secret-courier/pkg/internal/reconcile"
 	"github.com/secret-courier/secret-courier/remote"
 )
@@ -19,5 +21,14 @@ func TestARegistrationsOwnNamespacesAreSearchedFirst(t *testing.T) {
 		if got := inspector.searchIn(observed); !slices.Equal(got, test.want) {
 			t.Errorf("%s: got %v, want %v", name, got, test.want)
 		}
+	}
+}
+
+func TestTheNamespaceOfAKubeconfigsOnlyContextIsSearched(t *testing.T) {
+	cluster := &remote.Cluster{Credentials: remote.Credentials{Load: func() (*clientcmdapi.Config, error) {
+		return &clientcmdapi.Config{Contexts: map[string]*clientcmdapi.Context{"only": {Namespace: "web"}}}, nil
+	}}}
+	if got := contextNamespace(cluster); got != "web" {
+		t.Errorf("got %q", got)
 	}
 }

@@ -95,7 +95,8 @@ func hasCluster(cluster *remote.Cluster, stamps []*plan.Stamp) bool {
 // dependsOnCluster reports whether the labels or the conditions of a Cluster decide what a source does there.
 func dependsOnCluster(world *plan.World, src *source.Source, id remote.ID, stamps []*plan.Stamp) bool {
 	spec := &src.Spec
-	reaches := slices.Contains(world.Reaching(id), src)
+	// A source with inputs or a rollout is another value on each cluster.
+	reaches := slices.ContainsFunc(world.Reaching(id), func(other *source.Source) bool { return other.Name == src.Name })
 	isNamed := reaches && (slices.Contains(spec.Clusters, id.Name) || slices.Contains(spec.Clusters, id.String()))
 	inScope := spec.ClusterNamespaces.Match(id.Namespace) ||
 		(spec.ClusterNamespaces.Empty() && (world.Policy.SingleTenant || src.Name.Namespace == id.Namespace))

@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/secret-courier/secret-courier/pkg/internal/clustertest"
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
 	"github.com/secret-courier/secret-courier/pkg/internal/source"
 	"github.com/secret-courier/secret-courier/remote"
@@ -26,6 +27,18 @@ func TestTheLikelyInstall(t *testing.T) {
 	} {
 		if got := likelyInstall(world, here, stamps).UID; got != want {
 			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestAComposedSourceDependsOnAClusterAsAPlainOneDoes(t *testing.T) {
+	east := clustertest.Cluster("east")
+	for annotation, want := range map[string]bool{"wait-for=Available": true, "cluster-selector=tier=edge": false} {
+		for _, composing := range []string{"paused=false", "from=token"} {
+			world := clustertest.World(east, clustertest.Source("git", "1", annotation, composing))
+			if got := dependsOnCluster(world, world.Sources[plan.ParseKey("team/git")], east.ID, nil); got != want {
+				t.Errorf("%s, %s: got %t", annotation, composing, got)
+			}
 		}
 	}
 }

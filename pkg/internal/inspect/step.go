@@ -21,7 +21,7 @@ type Step struct {
 	Key  plan.Key
 	// Sources are those for whose sake it does. Only wiring can have several.
 	Sources []types.NamespacedName
-	// Version is the source's, if its content is written.
+	// Version is the source's, if its content is written. It makes each rotation a new step, which a dry run logs.
 	Version string
 	// Details has the keys that are added (+), changed (~) and removed (-), the
 	// wiring in words, or the pull secret that a Pod is evicted for.

@@ -39,6 +39,16 @@ func Gate(cluster *remote.Cluster) *Problem {
 	return nil
 }
 
+// ReadGate says why a cluster may not even be read, or returns nil. A pause only stops writes.
+func ReadGate(cluster *remote.Cluster) *Problem {
+	if cluster.Lifecycle == nil {
+		return Gate(cluster)
+	}
+	unpaused, life := *cluster, *cluster.Lifecycle
+	life.Paused, unpaused.Lifecycle = false, &life
+	return Gate(&unpaused)
+}
+
 // firstDeliveryGate says why a source has to wait. None of that matters once it has served the cluster.
 func (p *planner) firstDeliveryGate(src *source.Source) *Problem {
 	problem := p.reasonToWait(src)

@@ -31,13 +31,13 @@ func (p *planner) selection(src *source.Source) Selection {
 	} else if !src.Spec.NamesInputByLabel() {
 		return selection
 	}
-	selection.LabelsFrom = p.presentLenders()
+	selection.LabelsFrom = p.presentOrigins()
 	return selection
 }
 
-func (p *planner) presentLenders() string {
+func (p *planner) presentOrigins() string {
 	if p.labelsFrom == "" {
-		p.labelsFrom = strings.Join(labelLenders(p.Cluster), ",")
+		p.labelsFrom = strings.Join(labelOrigins(p.Cluster), ",")
 	}
 	return p.labelsFrom
 }
@@ -54,12 +54,12 @@ func selectorDigest(spec *source.Spec) string {
 	return fmt.Sprintf("%x", sum[:8])
 }
 
-// labelLenders goes by the name of an inventory, since its kind may be called Cluster too.
-func labelLenders(cluster *remote.Cluster) (lenders []string) {
+// labelOrigins goes by the name of an inventory, since its kind may be called Cluster too.
+func labelOrigins(cluster *remote.Cluster) (origins []string) {
 	for _, registration := range cluster.Registrations {
-		lenders = append(lenders, cmp.Or(registration.Inventory, registration.Kind)+"/"+registration.Name)
+		origins = append(origins, cmp.Or(registration.Inventory, registration.Kind)+"/"+registration.Name)
 	}
-	return lenders
+	return origins
 }
 
 // doubt returns why an unwanted copy may not be meant to go, or nothing.
@@ -105,11 +105,11 @@ func (p *planner) lostLabels(stamp *Stamp) bool {
 		// The stamp is too old to tell. If the cluster has no Cluster now, it may have had one.
 		return p.Cluster.Lifecycle == nil && p.Cluster.ID != remote.InCluster
 	}
-	present := labelLenders(p.Cluster)
-	return slices.ContainsFunc(stamp.Selection.lenders(), func(lender string) bool { return !slices.Contains(present, lender) })
+	present := labelOrigins(p.Cluster)
+	return slices.ContainsFunc(stamp.Selection.origins(), func(origin string) bool { return !slices.Contains(present, origin) })
 }
 
-func (s Selection) lenders() []string {
+func (s Selection) origins() []string {
 	return strings.FieldsFunc(s.LabelsFrom, func(r rune) bool { return r == ',' })
 }
 
@@ -123,12 +123,12 @@ func (p *planner) clusterVanished() bool {
 }
 
 func (p *planner) holdsCopyOfVanishedCluster() bool {
-	hasVanished := func(lender string) bool {
-		return !strings.HasPrefix(lender, kindSecret+"/") && !slices.Contains(labelLenders(p.Cluster), lender)
+	hasVanished := func(origin string) bool {
+		return !strings.HasPrefix(origin, kindSecret+"/") && !slices.Contains(labelOrigins(p.Cluster), origin)
 	}
 	for key, secret := range p.Secrets {
 		stamp := secret.Stamp
-		if stamp == nil || stamp.Selection.LabelsFrom == p.presentLenders() || !slices.ContainsFunc(stamp.Selection.lenders(), hasVanished) {
+		if stamp == nil || stamp.Selection.LabelsFrom == p.presentOrigins() || !slices.ContainsFunc(stamp.Selection.origins(), hasVanished) {
 			continue
 		}
 		if p.isLiveCopy(key) && p.causeOfStay(key) == CauseRegistrationGone {

@@ -68,7 +68,7 @@ func (r *reconciler) reportListed() {
 func (r *reconciler) reportUnlisted() {
 	report, memory := r.result.Report, &r.result.Memory
 	// A cluster that has no control plane yet has no copies to presume.
-	if life := r.cluster.Lifecycle; !memory.unseen.Listed && (life == nil || life.Initialized || life.MayRelapse) {
+	if !memory.unseen.Listed && !r.cluster.Lifecycle.IsNew() {
 		memory.unseen = memory.unseen.Presume(r.World, r.cluster, slices.Concat(r.sources, r.World.Suspended(r.cluster.ID)))
 	}
 	report.Inventory, report.Seen = memory.unseen.With(r.Observed.Secrets), memory.unseen.Listed

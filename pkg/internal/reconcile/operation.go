@@ -86,7 +86,7 @@ type Evict struct {
 	Missing []string
 	// ByPolicy are those of them that admission gives to a new Pod.
 	ByPolicy []string
-	// Done counts, for each of those, the evictions that its owner has had already.
+	// Done counts, for each of Missing, the evictions that its owner has had already.
 	Done map[string]int
 }
 

@@ -2,9 +2,7 @@ package register
 
 import (
 	"fmt"
-	"maps"
 	"os"
-	"slices"
 	"strings"
 
 	"k8s.io/client-go/rest"
@@ -41,10 +39,7 @@ func FromFile(path string) (*Access, error) {
 	if err := clientcmd.ResolveLocalPaths(kubeconfig); err != nil {
 		return nil, err
 	}
-	name := kubeconfig.CurrentContext
-	if name == "" && len(kubeconfig.Contexts) == 1 {
-		name = slices.Collect(maps.Keys(kubeconfig.Contexts))[0]
-	}
+	name := restconfig.ContextName(kubeconfig)
 	if kubeconfig.Contexts[name] == nil {
 		return nil, fmt.Errorf("%s has no current context; choose one with kubectl config use-context --kubeconfig %s", path, path)
 	}

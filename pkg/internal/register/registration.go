@@ -17,11 +17,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/remote"
 )
 
 const (
-	// LabelCluster makes a Secret a registration.
-	LabelCluster  = api.Prefix + "cluster"
 	kubeconfigKey = "kubeconfig"
 )
 
@@ -90,8 +89,8 @@ func (r *registration) checkOurs() error {
 		return nil
 	case r.last == nil:
 		return fmt.Errorf("the hub has a Secret %s that register did not write; delete it first, or choose another name or namespace", r.key)
-	case r.found.Labels[LabelCluster] != "" && r.found.Labels[LabelCluster] != r.cluster:
-		return fmt.Errorf("the hub's Secret %s has been relabelled to register another name; set %s back to %s, or delete the Secret", r.key, LabelCluster, r.cluster)
+	case r.found.Labels[remote.ClusterLabel] != "" && r.found.Labels[remote.ClusterLabel] != r.cluster:
+		return fmt.Errorf("the hub's Secret %s has been relabelled to register another name; set %s back to %s, or delete the Secret", r.key, remote.ClusterLabel, r.cluster)
 	case r.found.Annotations[api.AnnotationAuth] != "":
 		return fmt.Errorf("the hub's Secret %s has %s, so the controller would not use a stored token; remove that annotation first", r.key, api.AnnotationAuth)
 	case len(r.found.Data["value"]) > 0 || cmp.Or(r.found.Annotations[api.AnnotationKubeconfigKey], kubeconfigKey) != kubeconfigKey:
@@ -103,7 +102,7 @@ func (r *registration) checkOurs() error {
 // checkUnique passes if the caller may not list Secrets. The controller then reports any clash.
 func (r *registration) checkUnique(ctx context.Context) error {
 	rivals := metadataList(secretKind)
-	err := r.hub.List(ctx, rivals, client.InNamespace(r.key.Namespace), client.MatchingLabels{LabelCluster: r.cluster})
+	err := r.hub.List(ctx, rivals, client.InNamespace(r.key.Namespace), client.MatchingLabels{remote.ClusterLabel: r.cluster})
 	if err != nil && !apierrors.IsForbidden(err) {
 		return cannot(err, "list the registrations in namespace %s on the hub", r.key.Namespace)
 	}
@@ -122,7 +121,7 @@ func (r *registration) laidOver(base *corev1.Secret, kubeconfig []byte) *corev1.
 	if base != nil {
 		secret = base.DeepCopy()
 	}
-	metav1.SetMetaDataLabel(&secret.ObjectMeta, LabelCluster, r.cluster)
+	metav1.SetMetaDataLabel(&secret.ObjectMeta, remote.ClusterLabel, r.cluster)
 	maps.Copy(secret.Labels, r.labels)
 	encoded, _ := json.Marshal(r.record) // Strings, booleans and a time always encode.
 	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, annotationRecord, string(encoded))

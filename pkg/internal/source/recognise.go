@@ -64,10 +64,16 @@ func LastEdit(secret metav1.Object) (last time.Time) {
 
 // Failed describes a source whose wishes are unknown because of err.
 func Failed(secret metav1.Object, seen time.Time, err error) *Source {
+	source := newSource(secret, seen)
+	source.Err = err
+	return source
+}
+
+func newSource(secret metav1.Object, seen time.Time) *Source {
 	return &Source{
 		Name: types.NamespacedName{Namespace: secret.GetNamespace(), Name: secret.GetName()},
 		UID:  secret.GetUID(), ResourceVersion: secret.GetResourceVersion(),
-		Created: secret.GetCreationTimestamp().Time, Seen: seen, Err: err,
+		Created: secret.GetCreationTimestamp().Time, Seen: seen,
 	}
 }
 

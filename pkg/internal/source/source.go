@@ -174,7 +174,7 @@ func Parse(secret *corev1.Secret, seen time.Time) *Source {
 	if err != nil {
 		return Failed(&secret.ObjectMeta, seen, err)
 	}
-	source := Failed(&secret.ObjectMeta, seen, nil)
+	source := newSource(secret, seen)
 	source.Spec = spec
 	if spec.Rollout.Waves != nil {
 		source.secret = secret

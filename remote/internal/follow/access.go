@@ -153,7 +153,7 @@ func hasOtherUse(secret *corev1.Secret) bool {
 			return true
 		}
 	}
-	return secret.Type == corev1.SecretTypeServiceAccountToken || secret.Labels["secret-courier.io/cluster"] != "" || secret.Labels[remote.ArgoCDTypeLabel] != ""
+	return secret.Type == corev1.SecretTypeServiceAccountToken || secret.Labels[remote.ClusterLabel] != "" || secret.Labels[remote.ArgoCDTypeLabel] != ""
 }
 
 func (e *Entry) isLabelled(secret *corev1.Secret) bool {
@@ -190,7 +190,7 @@ func (e *Entry) load(secret *corev1.Secret, belongs bool) (*clientcmdapi.Config,
 	if err != nil || access.Form == Kubeconfig {
 		return config, err
 	}
-	chosen := config.Contexts[cmp.Or(access.Context, config.CurrentContext)]
+	chosen := config.Contexts[cmp.Or(access.Context, restconfig.ContextName(config))]
 	if chosen == nil || config.AuthInfos[chosen.AuthInfo] == nil {
 		return nil, errors.New("its kubeconfig lacks the context that is asked for, or that context's user; add them")
 	}

@@ -63,6 +63,10 @@ func asSource(s *situation) {
 	s.secret.Annotations = map[string]string{"secret-courier.io/clusters": "a"}
 }
 
+func withOneContext(s *situation) {
+	s.secret.Data["config"] = []byte(`{contexts: [{name: a, context: {user: a}}], users: [{name: a, user: {token: inner}}]}`)
+}
+
 func labelled(key, value string) func(*situation) {
 	return func(s *situation) { metav1.SetMetaDataLabel(&s.secret.ObjectMeta, key, value) }
 }
@@ -100,6 +104,7 @@ func TestWhatIsSentWhere(t *testing.T) {
 			newSituation(whole, labelled(remote.ArgoCDTypeLabel, "cluster"), func(s *situation) { s.secret.Data["project"] = []byte("a") }), "Argo CD project",
 		},
 		"its own user":                     {newSituation(userOnly, ownName), "inner to https://chosen ()"},
+		"the user of its only context":     {newSituation(userOnly, ownName, withOneContext), "inner to https://chosen ()"},
 		"any user":                         {newSituation(userOnly), untied},
 		"any user, to their server":        {newSituation(userOnly, func(s *situation) { s.Endpoint = Endpoint{Server: "https://own", CA: "chosen"} }), "inner to https://own ()"},
 		"a plugin":                         {newSituation(userOnly, ownName, func(s *situation) { s.Context = "b" }), "would run a program"},

@@ -18,7 +18,7 @@ import (
 )
 
 // Label marks a registration. Its value is the cluster's name.
-const Label = "secret-courier.io/cluster"
+const Label = remote.ClusterLabel
 
 // KeyAnnotation names the key that has the kubeconfig, if the Secret has several.
 const KeyAnnotation = "secret-courier.io/kubeconfig-key"
