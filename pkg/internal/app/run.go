@@ -15,6 +15,7 @@ import (
 
 	"github.com/secret-courier/secret-courier/pkg/internal/hubtoken"
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
+	"github.com/secret-courier/secret-courier/pkg/internal/scrapeauth"
 	"github.com/secret-courier/secret-courier/pkg/internal/shard"
 	"github.com/secret-courier/secret-courier/remote/conn"
 )
@@ -60,7 +61,7 @@ func Run(ctx context.Context, options Options) error {
 
 	metrics := server.Options{BindAddress: options.MetricsAddress, SecureServing: options.MetricsSecure, CertDir: options.MetricsCertDir}
 	if options.MetricsSecure {
-		metrics.FilterProvider = authorizeScrapes
+		metrics.FilterProvider = scrapeauth.NewFilter
 	}
 	// The manager gives us the lease, the probes and the metrics endpoint. Its own cache stays unused:
 	// it would not let the leader start until the SecretDelivery CRD is installed, and that is optional.

@@ -1,4 +1,5 @@
-package app
+// Package scrapeauth lets only those read the metrics whom the hub allows to.
+package scrapeauth
 
 import (
 	"context"
@@ -16,10 +17,10 @@ import (
 	"github.com/secret-courier/secret-courier/remote/conn"
 )
 
-// authorizeScrapes lets in the bearer tokens that the hub allows to get the path.
+// NewFilter lets in the bearer tokens that the hub allows to get the path.
 // controller-runtime's own filter does the same, but links in k8s.io/apiserver,
 // which takes more memory than the rest of an idle controller.
-func authorizeScrapes(config *rest.Config, httpClient *http.Client) (server.Filter, error) {
+func NewFilter(config *rest.Config, httpClient *http.Client) (server.Filter, error) {
 	config = rest.CopyConfig(config)
 	config.QPS, config.Burst = 10, 20 // Unauthenticated requests must not overload the hub.
 	hub, err := kubernetes.NewForConfigAndClient(config, httpClient)
