@@ -23,6 +23,11 @@ func TestTheHeapHasMostRoomAtTheStartOfABurst(t *testing.T) {
 	connections := make([]byte, 10*leastRoom)
 	runtime.GC()
 
+	sharded := newCollector(true)
+	sharded.noteWork()
+	sharded.idle.Stop()
+	g.Expect(percent()).To(Equal(restPercent), "a replica with shards gets no more")
+
 	c := newCollector(false)
 	g.Expect(percent()).To(Equal(restPercent))
 	g.Eventually(func() int { c.noteWork(); return percent() }).Should(Equal(burstPercent))
