@@ -39,7 +39,7 @@ func pickCluster(text, namespace string, candidates []remote.ID) (remote.ID, err
 	return resolveCluster(text, candidates)
 }
 
-var plainWord = regexp.MustCompile(`^[\w./:-]+$`)
+var plainWord = regexp.MustCompile(`^[\w./:@-]+$`)
 
 // clusterStatusCommand can be pasted into a shell, though an Argo CD cluster's name may be any text.
 func clusterStatusCommand(cluster string) string {

@@ -32,12 +32,16 @@ func TestAPartialReportLeavesAClustersHealthAsItWas(t *testing.T) {
 	runner.SetWorld(m.world)
 	healthy := plan.Health{Trial: "t", Verdict: plan.Healthy}
 	runner.Report(id("a"), ClusterReport{Health: map[plan.Key]plan.Health{name: healthy}, HoldsUnknown: map[plan.Key]bool{name: true}})
-	for _, partial := range []bool{true, false} {
-		runner.Report(id("a"), NewClusterReport(plan.Report{Partial: partial}))
-		health, holdsUnknown := runner.observe(name, m.ids())
-		g.Expect(health[id("a")] == healthy).To(Equal(partial))
-		g.Expect(holdsUnknown).To(Equal(partial))
-	}
+
+	runner.Report(id("a"), NewClusterReport(plan.Report{Partial: true}))
+	health, holdsUnknown := runner.observe(name, m.ids())
+	g.Expect(health[id("a")]).To(Equal(healthy))
+	g.Expect(holdsUnknown).To(BeTrue())
+
+	runner.Report(id("a"), NewClusterReport(plan.Report{}))
+	health, holdsUnknown = runner.observe(name, m.ids())
+	g.Expect(health[id("a")]).To(BeZero())
+	g.Expect(holdsUnknown).To(BeFalse())
 }
 
 func TestAPauseCountsTowardNoSoak(t *testing.T) {
