@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -46,7 +47,7 @@ type Client struct {
 	dialer  *connrotation.Dialer
 	traffic *traffic
 	// coreURL is the address of the core group.
-	coreURL string
+	coreURL url.URL
 }
 
 // NewClient builds a client. It makes no request.
@@ -87,7 +88,7 @@ func NewClient(base *rest.Config, options Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.coreURL = c.Core.RESTClient().Get().URL().String()
+	c.coreURL = *c.Core.RESTClient().Get().URL()
 	c.Apps, err = appsv1.NewForConfigAndClient(c.config, c.http)
 	if err != nil {
 		return nil, err

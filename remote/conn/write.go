@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strconv"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/metrics"
 )
 
 // acceptMetadata lets a server or proxy that cannot leave the data out answer in full.
@@ -53,7 +55,7 @@ func (c *Client) WriteSecret(ctx context.Context, method string, secret *corev1.
 			return err
 		}
 		defer func() { _ = response.Body.Close() }() // The answer is whole, or has failed already.
-		if response.StatusCode >= http.StatusMultipleChoices {
+		if isRefusal(response) {
 			answer, err = c.afterRefusal(ctx, &w, response)
 		} else {
 			answer, err = readAnswer(response.Body)
@@ -76,7 +78,9 @@ func (c *Client) send(ctx context.Context, w *writeRequest) (*http.Response, err
 			return nil, err
 		}
 	}
-	request, err := http.NewRequestWithContext(ctx, w.method, c.coreURL+w.path, nil)
+	address := c.coreURL
+	address.Path += w.path
+	request, err := http.NewRequestWithContext(ctx, w.method, address.String(), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -87,14 +91,26 @@ func (c *Client) send(ctx context.Context, w *writeRequest) (*http.Response, err
 	for _, part := range w.body {
 		request.ContentLength += int64(len(part))
 	}
-	return c.http.Do(request)
+	response, err := c.http.Do(request)
+	// client-go counts a refusal itself.
+	if err != nil {
+		metrics.RequestResult.Increment(ctx, "<error>", w.method, address.Host)
+	} else if !isRefusal(response) {
+		metrics.RequestResult.Increment(ctx, strconv.Itoa(response.StatusCode), w.method, address.Host)
+	}
+	return response, err
+}
+
+func isRefusal(response *http.Response) bool {
+	return response.StatusCode >= http.StatusMultipleChoices
 }
 
 // afterRefusal gives client-go a refusal as the answer to its own first try. It then makes the usual error, or tries again when the server says.
 func (c *Client) afterRefusal(ctx context.Context, w *writeRequest, refusal *http.Response) (runtime.Object, error) {
 	first := make(chan *http.Response, 1)
 	first <- refusal
-	stream, err := c.Core.RESTClient().Verb(w.method).Suffix(w.path).Body(slices.Concat(w.body...)).
+	// The write has waited for the rate limit already, and the server paces its retries.
+	stream, err := c.Core.RESTClient().Verb(w.method).Throttle(nil).Suffix(w.path).Body(slices.Concat(w.body...)).
 		SetHeader("Content-Type", runtime.ContentTypeProtobuf).SetHeader("Accept", w.accept).
 		Stream(context.WithValue(ctx, firstAnswerKey{}, first))
 	if err != nil {

@@ -2,11 +2,14 @@ package conn
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -15,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/metrics"
 )
 
 type roundTrip func(*http.Request) (*http.Response, error)
@@ -87,6 +91,40 @@ func TestARefusedWriteIsSentOnceAndFailsAsClientGoWould(t *testing.T) {
 			t.Errorf("%s: got %v after %d requests", body, err, requests)
 		}
 	}
+}
+
+type countedResults []string
+
+func (c *countedResults) Increment(_ context.Context, code, method, _ string) {
+	*c = append(*c, method+" "+code)
+}
+
+func TestAWriteTakesOneTokenAndIsCountedOnceWhateverItsAnswer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var counted countedResults
+		defer func(usual metrics.ResultMetric) { metrics.RequestResult = usual }(metrics.RequestResult)
+		metrics.RequestResult = &counted
+		codes := []int{http.StatusCreated, http.StatusForbidden, http.StatusForbidden, 0}
+		// The question mark is part of no path.
+		client, err := NewClient(&rest.Config{Host: "https://cluster.invalid?", Transport: roundTrip(func(request *http.Request) (*http.Response, error) {
+			defer func() { codes = codes[1:] }()
+			if codes[0] == 0 || request.URL.Path != "/api/v1/namespaces/apps/secrets" {
+				return nil, io.ErrUnexpectedEOF
+			}
+			return answerWith(codes[0]), nil
+		})}, Options{QPS: 1})
+		if err != nil {
+			t.Fatal(err)
+		}
+		began := time.Now()
+		for len(codes) > 0 {
+			_, _ = client.WriteSecret(t.Context(), http.MethodPost, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "apps"}}, false) // The counts tell.
+		}
+		// The first two are the burst.
+		if took := time.Since(began); took != 2*time.Second || !slices.Equal(counted, []string{"POST 201", "POST 403", "POST 403", "POST <error>"}) {
+			t.Errorf("counted %q in %s", counted, took)
+		}
+	})
 }
 
 func TestAWriteRefusesANameThatWouldChangeItsPath(t *testing.T) {

@@ -14,7 +14,7 @@ const (
 	// restPercent also follows a collection amid work, which has taken much of that work's garbage for live.
 	restPercent = 25
 	// burstPercent leaves room for a whole rotation.
-	burstPercent = 60
+	burstPercent = 55
 )
 
 const (

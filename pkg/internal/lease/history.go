@@ -17,8 +17,8 @@ type History struct {
 	typedcoordinationv1.LeaseInterface
 
 	mu sync.Mutex
-	// written is the resourceVersion of our last update.
-	written string
+	// newest is the resourceVersion of our last update, or a later one that was read.
+	newest string
 	// restores counts the reads that were older than that.
 	restores int
 }
@@ -32,7 +32,7 @@ func (h *History) Update(ctx context.Context, lease *coordinationv1.Lease, optio
 	if err == nil {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		h.written = updated.ResourceVersion
+		h.newest = updated.ResourceVersion
 	}
 	return updated, err
 }
@@ -40,15 +40,20 @@ func (h *History) Update(ctx context.Context, lease *coordinationv1.Lease, optio
 // Get implements LeaseInterface. After a restore, the election's update conflicts, and it calls this before it tries again.
 func (h *History) Get(ctx context.Context, name string, options metav1.GetOptions) (*coordinationv1.Lease, error) {
 	h.mu.Lock()
-	written := h.written
+	newest := h.newest
 	h.mu.Unlock()
 	lease, err := h.LeaseInterface.Get(ctx, name, options)
 
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if err == nil && conn.Older(lease.ResourceVersion, written) && h.written != "" {
-		h.written = ""
+	switch {
+	case err != nil || h.newest == "":
+	case conn.Older(lease.ResourceVersion, newest):
+		h.newest = ""
 		h.restores++
+	case conn.Older(h.newest, lease.ResourceVersion):
+		// With shards, the other replicas may do all of the renewing.
+		h.newest = lease.ResourceVersion
 	}
 	return lease, err
 }

@@ -148,7 +148,8 @@ func (l *Lock) renewJointly(ctx context.Context, record resourcelock.LeaderElect
 	if !apierrors.IsConflict(err) {
 		return err
 	}
-	if after, _, failure := l.Get(ctx); failure != nil || l.taken.Load() || after.RenewTime.Equal(&before.RenewTime) {
+	// A standby compares whole seconds, so it may not see a renewal within the same one.
+	if after, _, failure := l.Get(ctx); failure != nil || l.taken.Load() || after.RenewTime.Unix() == before.RenewTime.Unix() {
 		return err
 	}
 	l.renewed.Store(began)

@@ -119,6 +119,7 @@ func TestOnlyAnotherReplicasRenewalOfAJointLeaseCountsAsOurs(t *testing.T) {
 		counts   bool
 	}{
 		"it is renewed":          {func(l *scriptedLock) { l.renewed = time.Now() }, true},
+		"within the same second": {func(l *scriptedLock) { l.renewed = l.renewed.Add(time.Millisecond) }, false},
 		"it is only labelled":    {func(*scriptedLock) {}, false},
 		"another takes it":       {func(l *scriptedLock) { l.renewed, l.holder = time.Now(), "another" }, false},
 		"it was lost in between": {func(l *scriptedLock) { l.renewed, l.transitions = time.Now(), 2 }, false},
@@ -169,6 +170,17 @@ func TestTheLeaseBearsWitnessToEachRestoreOnce(t *testing.T) {
 
 	server.version = "30"
 	g.Expect(history.Witness(ctx, leaseName)(ctx)).To(BeFalse(), "a new witness starts from the restored hub")
+}
+
+func TestTheLeaseBearsWitnessByOthersRenewalsToo(t *testing.T) {
+	g, ctx, server := NewWithT(t), t.Context(), &versionedLeases{version: "50"}
+	history := &History{LeaseInterface: server}
+	wentBack := history.Witness(ctx, leaseName)
+	g.Expect(history.Update(ctx, nil, metav1.UpdateOptions{})).NotTo(BeNil())
+	server.version = "90"
+	g.Expect(wentBack(ctx)).To(BeFalse())
+	server.version = "70"
+	g.Expect(wentBack(ctx)).To(BeTrue())
 }
 
 func TestThePreviousHolderIsQuietOnceItsFenceHasClosedOrItHasLetGo(t *testing.T) {
