@@ -98,10 +98,12 @@ func (d *deadline) sending(request *http.Request, traffic *traffic) {
 	}
 }
 
+func isRefusal(code int) bool { return code >= http.StatusMultipleChoices }
+
 // received notes the code of an answer, and reports whether its body counts as progress.
 // That of a refusal does not, or client-go's retries of a 429 would go on for minutes.
 func (d *deadline) received(code int) bool {
-	if code >= http.StatusMultipleChoices {
+	if isRefusal(code) {
 		d.refusal.Store(int64(code))
 		return false
 	}

@@ -55,7 +55,7 @@ func (c *Client) WriteSecret(ctx context.Context, method string, secret *corev1.
 			return err
 		}
 		defer func() { _ = response.Body.Close() }() // The answer is whole, or has failed already.
-		if isRefusal(response) {
+		if isRefusal(response.StatusCode) {
 			answer, err = c.afterRefusal(ctx, &w, response)
 		} else {
 			answer, err = readAnswer(response.Body)
@@ -71,7 +71,7 @@ type writeRequest struct {
 	body                 net.Buffers
 }
 
-// send makes the first try. Through client-go, that would take a sixth of a rotation's garbage.
+// send makes the first try. Through client-go, a rotation would leave about an eighth more garbage.
 func (c *Client) send(ctx context.Context, w *writeRequest) (*http.Response, error) {
 	if limiter := c.config.RateLimiter; limiter != nil {
 		if err := limiter.Wait(ctx); err != nil {
@@ -95,14 +95,10 @@ func (c *Client) send(ctx context.Context, w *writeRequest) (*http.Response, err
 	// client-go counts a refusal itself.
 	if err != nil {
 		metrics.RequestResult.Increment(ctx, "<error>", w.method, address.Host)
-	} else if !isRefusal(response) {
+	} else if !isRefusal(response.StatusCode) {
 		metrics.RequestResult.Increment(ctx, strconv.Itoa(response.StatusCode), w.method, address.Host)
 	}
 	return response, err
-}
-
-func isRefusal(response *http.Response) bool {
-	return response.StatusCode >= http.StatusMultipleChoices
 }
 
 // afterRefusal gives client-go a refusal as the answer to its own first try. It then makes the usual error, or tries again when the server says.

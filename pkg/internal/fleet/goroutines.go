@@ -6,7 +6,7 @@ import "sync"
 const maxSpare = 128
 
 // goroutines runs each task at once, if possible on a goroutine that has finished another. Growing
-// a new stack for each turn and write would take a tenth of a rotation's CPU. None is kept once all tasks have ended.
+// a new stack for each turn and write would take about 5% of a rotation's CPU. None is kept once all tasks have ended.
 type goroutines struct {
 	mu      sync.Mutex
 	running int

@@ -4,7 +4,8 @@
 //
 // Start with For in this file. NewWorld decides which clusters a source reaches,
 // ownership.go who may write to a target, and removal.go what becomes of a copy
-// that nobody claims. compose.go gives a source its inputs, and selection.go and breaker.go hold such a copy if it may not be meant to go.
+// that nobody claims. compose.go gives a source its inputs, and inputs.go has the rules for one that is missing.
+// selection.go and breaker.go hold such a copy if it may not be meant to go.
 package plan
 
 import (
