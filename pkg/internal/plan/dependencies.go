@@ -90,13 +90,6 @@ func (d *Dependencies) ChangedIn(world *World) bool {
 	return false
 }
 
-// sameButForVersions reports whether the same sources reach the same cluster in the same way, whatever else has changed in them.
-func (d *Dependencies) sameButForVersions(world *World, cluster *remote.Cluster) bool {
-	id := cluster.ID
-	return cluster == d.cluster && !d.accessChangedIn(world, id) && maps.Equal(d.namings, world.namings[id]) &&
-		slices.EqualFunc(d.reaching, world.Reaching(id), func(a, b *source.Source) bool { return a.Name == b.Name })
-}
-
 // ClusterChangedIn reports whether the cluster's registration has changed or gone.
 func (d *Dependencies) ClusterChangedIn(world *World) bool {
 	return !d.cluster.Equal(world.Clusters[d.cluster.ID])

@@ -8,8 +8,8 @@ import (
 	"github.com/secret-courier/secret-courier/pkg/internal/source"
 )
 
-// A rotation changes one source of many, on every cluster. This file plans only that source, and
-// gives up on anything unusual. It decides nothing itself: its result is always that of a whole plan.
+// A rotation changes one source of many, on every cluster, and a new source adds one. This file plans only that source,
+// and gives up on anything unusual. It decides nothing itself: its result is always that of a whole plan.
 
 // routine is a plan in which each outcome is a delivery to a target of its own, and no copy is left over.
 // Its sources therefore have no bearing on each other.
@@ -48,75 +48,85 @@ func routineOf(plan *Plan) *routine {
 	return r
 }
 
-// planChanges returns false unless the last plan and this one are routines with the same targets.
+// planChanges returns false unless the last plan and this one are routines, and this one has all of the last one's targets.
 func planChanges(input Input) (_ Plan, ok bool) {
 	last := input.Memory.routine
-	if last == nil || !last.dependsOn.sameButForVersions(input.World, input.Cluster) {
+	if last == nil || input.Cluster != last.dependsOn.cluster || last.dependsOn.accessChangedIn(input.World, input.Cluster.ID) {
 		return Plan{}, false
 	}
-	changed := last.changedSources(input)
+	sources, changed, ok := last.changedSources(input)
+	if !ok {
+		return Plan{}, false
+	}
 
-	// places are those of the changed sources' outcomes.
-	var places []int
-	part := input
+	part, unchanged := input, 0
 	part.Secrets = map[Key]*Secret{}
-	for i, outcome := range last.outcomes {
+	for _, outcome := range last.outcomes {
 		if !changed[outcome.Source] {
-			continue
-		}
-		places = append(places, i)
-		if secret := input.Secrets[outcome.Key()]; secret != nil {
+			unchanged++
+		} else if secret := input.Secrets[outcome.Key()]; secret != nil {
 			part.Secrets[outcome.Key()] = secret
 		}
 	}
-	if unchanged := len(last.outcomes) - len(places); unchanged+len(part.Secrets) != len(input.Secrets) {
+	if unchanged+len(part.Secrets) != len(input.Secrets) {
 		return Plan{}, false // Some Secret is at no target.
-	}
-	var sources []*source.Source
-	for i, src := range input.World.Reaching(input.Cluster.ID) {
-		if changed[last.dependsOn.reaching[i]] {
-			sources = append(sources, src)
-		}
 	}
 
 	plan := planSources(part, sources)
-	sameTarget := func(place int, outcome Outcome) bool { return last.outcomes[place].Key() == outcome.Key() }
-	if plan.Memory.routine == nil || !slices.EqualFunc(places, plan.Outcomes, sameTarget) {
+	if plan.Memory.routine == nil {
 		return Plan{}, false
 	}
 	plan.Memory.settled = settledAfter(&plan, input)
-	plan.Outcomes = last.outcomesWith(places, plan.Outcomes)
+	plan.Outcomes, ok = last.outcomesWith(plan.Outcomes, changed, unchanged+len(plan.Outcomes))
 	plan.Memory.routine.outcomes = plan.Outcomes
-	return plan, true
+	return plan, ok
 }
 
-// changedSources returns, as the routine had them, those whose outcomes may not be as they were.
-func (r *routine) changedSources(input Input) map[*source.Source]bool {
-	changed := map[*source.Source]bool{}
+// changedSources returns the sources that are new, or whose outcomes may not be as they were. changed has the
+// latter as the routine had them. It returns false if one of the routine's sources no longer reaches the cluster.
+func (r *routine) changedSources(input Input) (sources []*source.Source, changed map[*source.Source]bool, ok bool) {
+	changed = map[*source.Source]bool{}
 	maps.Copy(changed, r.unsettled)
-	for i, src := range input.World.Reaching(input.Cluster.ID) {
-		if src != r.dependsOn.reaching[i] || src.Composition != nil || src.Pin != nil || src.Spec.SelectsNamespaces() {
-			changed[r.dependsOn.reaching[i]] = true
-		}
-	}
 	p := planner{Input: input}
 	for _, outcome := range r.outcomes {
 		if input.Secrets[outcome.Key()] != outcome.Copy || p.namespaceProblem(outcome.Source, outcome.Namespace) != nil {
 			changed[outcome.Source] = true
 		}
 	}
-	return changed
+	before, namings := r.dependsOn.reaching, input.World.namings[input.Cluster.ID]
+	for _, src := range input.World.Reaching(input.Cluster.ID) {
+		if len(before) == 0 || before[0].Name != src.Name {
+			sources = append(sources, src)
+			continue
+		}
+		if changed[src] || src != before[0] || namings[src.Name] != r.dependsOn.namings[src.Name] ||
+			src.Composition != nil || src.Pin != nil || src.Spec.SelectsNamespaces() {
+			sources, changed[before[0]] = append(sources, src), true
+		}
+		before = before[1:]
+	}
+	return sources, changed, len(before) == 0
 }
 
-func (r *routine) outcomesWith(places []int, planned []Outcome) []Outcome {
-	outcomes := slices.Clone(r.outcomes)
-	for i := range outcomes {
-		outcomes[i].Problem = nil
+// outcomesWith merges in those that were planned anew. It returns false if a changed source has left a target, or any has taken an unchanged one's.
+func (r *routine) outcomesWith(planned []Outcome, changed map[*source.Source]bool, size int) (outcomes []Outcome, ok bool) {
+	outcomes = make([]Outcome, 0, size)
+	for _, before := range r.outcomes {
+		for len(planned) > 0 && CompareKeys(planned[0].Key(), before.Key()) < 0 {
+			outcomes, planned = append(outcomes, planned[0]), planned[1:]
+		}
+		isPlanned := len(planned) > 0 && planned[0].Key() == before.Key()
+		switch {
+		case isPlanned != changed[before.Source]:
+			return nil, false
+		case isPlanned:
+			outcomes, planned = append(outcomes, planned[0]), planned[1:]
+		default:
+			before.Problem = nil
+			outcomes = append(outcomes, before)
+		}
 	}
-	for i, place := range places {
-		outcomes[place] = planned[i]
-	}
-	return outcomes
+	return append(outcomes, planned...), true
 }
 
 // settledAfter takes in a plan of some of the targets. It copies a map only if it must.

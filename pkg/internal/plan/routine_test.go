@@ -16,7 +16,9 @@ func TestPlanningOnlyTheChangedSourcesGivesTheWholePlan(t *testing.T) {
 		h, s := newHub(), newServer("team", "apps")
 		h.register(edge, "env=prod")
 		for _, name := range names {
-			h.source("team/"+name, toEdge)
+			if !rarely(t, "comes later") {
+				h.source("team/"+name, toEdge)
+			}
 		}
 		for range 40 {
 			applySome(t, s, h.plan(edge, s))
@@ -69,4 +71,14 @@ func TestARotationTakesTheShortcut(t *testing.T) {
 	h.sourceWith(pull, func(secret *corev1.Secret) { secret.Data["token"] = []byte("two") }, toEdge)
 	expect(t, "actions", actions(h.sync(t, edge, s)), "update team/pull")
 	expect(t, "shortcuts, for the write and for its report", h.shortcuts, 2)
+}
+
+func TestANewSourceTakesTheShortcut(t *testing.T) {
+	h, s := delivered(t)
+	for _, name := range []string{"team/git", "team/token"} {
+		h.shortcuts = 0
+		h.source(name, toEdge)
+		expect(t, "actions", actions(h.sync(t, edge, s)), "create "+name)
+		expect(t, "shortcuts, for the write and for its report", h.shortcuts, 2)
+	}
 }
