@@ -125,6 +125,13 @@ func (q *sourceQueue) priority(name types.NamespacedName) int {
 	return priorityChange
 }
 
+// inBulkEdit reports whether a source's new version came among many in its namespace.
+func (q *sourceQueue) inBulkEdit(name types.NamespacedName) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.priority(name) == priorityBulk
+}
+
 // edited enqueues a source whose stored status somebody else has changed.
 func (q *sourceQueue) edited(name types.NamespacedName) {
 	q.AddWithOpts(priorityqueue.AddOpts{After: repairDelay, Priority: new(priorityRepair)}, name)
