@@ -73,6 +73,24 @@ func TestTheFirstSnapshot(t *testing.T) {
 			s.fetched("east@2 registration")
 			s.published("cluster east@2, git failed")
 		},
+		"does not ask the providers again after each fetch": func(s *stub) {
+			asked := 0
+			s.provider.answer = func(secrets remote.Secrets) ([]remote.Cluster, error) {
+				asked++
+				_, err := secrets.Matching(s.provider.Uses)
+				return nil, err
+			}
+			s.start()
+			s.list("east-kubeconfig@1", "west-kubeconfig@2", "north-kubeconfig@3")
+			asked = 0
+			s.fetched("east-kubeconfig@1")
+			s.fetched("west-kubeconfig@2")
+			s.send(watch.Deleted, "north-kubeconfig@4")
+			s.published("")
+			if asked != 1 {
+				s.t.Errorf("they were asked %d times", asked)
+			}
+		},
 		"does not wait for a Secret that was deleted meanwhile": func(s *stub) {
 			s.start()
 			s.list("git@1 source")

@@ -47,6 +47,18 @@ func (r *reader) readSources(snapshot *plan.Snapshot) error {
 	return nil
 }
 
+// awaitsCredentials reports whether the first fetch of any that a provider has asked for is still to end.
+func (r *reader) awaitsCredentials() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, e := range r.entries {
+		if e.isUsed && e.wanted && e.secret == nil && e.err == nil {
+			return true
+		}
+	}
+	return false
+}
+
 // Get implements remote.Secrets.
 func (r *reader) Get(namespace, name string) (*corev1.Secret, error) {
 	r.mu.Lock()
