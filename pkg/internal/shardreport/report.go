@@ -10,12 +10,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"sync"
 	"time"
 	"unique"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/controllerinfo"
@@ -72,6 +74,12 @@ type Details struct {
 	Unhealthy *Problem `json:"unhealthy,omitempty"`
 	// HoldsUnknown is set if a copy has a version that the hub has lost.
 	HoldsUnknown bool `json:"holdsUnknown,omitempty"`
+}
+
+// Equal reports whether both say the same.
+func (d *Details) Equal(other *Details) bool {
+	return maps.Equal(d.Reasons, other.Reasons) && slices.Equal(d.Waiting, other.Waiting) && maps.Equal(d.Holds, other.Holds) &&
+		ptr.Equal(d.Unhealthy, other.Unhealthy) && d.HoldsUnknown == other.HoldsUnknown
 }
 
 // Problem is a plan.Problem.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"io"
+	"reflect"
 	"testing"
 	"time"
 	"unique"
@@ -94,5 +95,20 @@ func TestADamagedReportSaysNothing(t *testing.T) {
 		if clusters, err := decode(packed); err == nil || clusters != nil {
 			t.Errorf("%s: got %v, %v", name, clusters, err)
 		}
+	}
+}
+
+func TestDetailsAreEqualOnlyIfEveryFieldIs(t *testing.T) {
+	g := NewWithT(t)
+	eachField := func() []Details {
+		return []Details{
+			{Reasons: map[api.Reason]int{api.ReasonConflict: 1}}, {Waiting: []Waiting{{Namespace: "app"}}},
+			{Holds: map[string]api.Holds{"app": api.HoldsStale}}, {Unhealthy: &Problem{Message: "refused"}}, {HoldsUnknown: true},
+		}
+	}
+	g.Expect(eachField()).To(HaveLen(reflect.TypeFor[Details]().NumField()))
+	for i, details := range eachField() {
+		g.Expect(details.Equal(&eachField()[i])).To(BeTrue())
+		g.Expect(details.Equal(&Details{})).To(BeFalse(), "%+v", details)
 	}
 }

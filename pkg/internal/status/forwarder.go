@@ -20,6 +20,8 @@ type Forwarder struct {
 	// changed is told of each cluster whose description may have.
 	changed func(remote.ID)
 	shared  sharedCounts
+	// details are compared by address. Unless they are shared, a report spells out each source on each cluster that waits for it.
+	details recent[shardreport.Details]
 
 	// mu guards the rest. What the entries point to is immutable.
 	mu       sync.Mutex
@@ -99,19 +101,19 @@ func (f *Forwarder) Describe(id remote.ID) *shardreport.Cluster {
 	defer f.mu.Unlock()
 	entry := f.clusters[id]
 	if entry.state != nil && entry.described == nil {
-		entry.described = entry.describe(f.world, id)
+		entry.described = entry.describe(f.world, id, &f.details)
 		f.clusters[id] = entry
 	}
 	return entry.described
 }
 
-func (entry forwarded) describe(world *plan.World, id remote.ID) *shardreport.Cluster {
+func (entry forwarded) describe(world *plan.World, id remote.ID, shared *recent[shardreport.Details]) *shardreport.Cluster {
 	cluster := &shardreport.Cluster{Name: id.String(), UID: entry.state.uid, Problem: (*shardreport.Problem)(entry.state.problem), Seen: entry.seen}
 	sources := slices.Concat(world.Reaching(id), world.Suspended(id))
 	written := entry.state.inventory.OldestWrites(sources)
 	cluster.Sources = slices.Grow(cluster.Sources, len(sources))
 	for _, src := range sources {
-		described := entry.describeSource(src)
+		described := entry.describeSource(src, shared)
 		described.Written = written[src.Name]
 		cluster.Sources = append(cluster.Sources, unique.Make(described))
 	}
@@ -129,7 +131,7 @@ func (entry forwarded) describe(world *plan.World, id remote.ID) *shardreport.Cl
 	return cluster
 }
 
-func (entry forwarded) describeSource(src *source.Source) shardreport.Source {
+func (entry forwarded) describeSource(src *source.Source, shared *recent[shardreport.Details]) shardreport.Source {
 	c, health := entry.state.counts[src.Name], entry.rollouts.Health[src.Name]
 	described := shardreport.Source{
 		Name: src.Name.String(), Version: src.Version(), Recorded: entry.recorded.Covers(src), Trial: health.Trial, Verdict: health.Verdict,
@@ -148,7 +150,7 @@ func (entry forwarded) describeSource(src *source.Source) shardreport.Source {
 		lazymap.Put(&details.Holds, w.namespace, entry.state.inventory.Holds(src, w.namespace))
 	}
 	if details.Holds != nil || details.Unhealthy != nil || details.HoldsUnknown {
-		described.Details = new(details)
+		described.Details = shared.share(details.Equal, func() *shardreport.Details { return new(details) })
 	}
 	return described
 }

@@ -121,6 +121,19 @@ func TestADescriptionIsReusedUntilItsClusterOrTheWorldChanges(t *testing.T) {
 	g.Expect(forwarder.Describe(east.ID).Sources[0].Value()).To(And(HaveField("Version", "2"), HaveField("Planned", false)))
 }
 
+func TestClustersThatWaitAlikeShareTheirDescriptionOfASource(t *testing.T) {
+	g, git, forwarder := NewWithT(t), newSource("git", "1", "east", "west"), NewForwarder(func(remote.ID) {})
+	east, west := newCluster("east", "1"), newCluster("west", "2")
+	forwarder.SetWorld(plan.NewWorld(plan.Snapshot{
+		Sources: map[plan.Key]*source.Source{git.Name: git}, Clusters: map[remote.ID]*remote.Cluster{east.ID: east, west.ID: west},
+	}, plan.Policy{}, plan.Install{}, nil))
+	forwarder.Report(plan.Report{Cluster: east})
+	forwarder.Report(plan.Report{Cluster: west})
+	described := forwarder.Describe(east.ID).Sources[0]
+	g.Expect(described.Value().Details).NotTo(BeNil())
+	g.Expect(forwarder.Describe(west.ID).Sources[0]).To(BeIdenticalTo(described))
+}
+
 func TestAPartialReportLeavesTheForwardedHealthAsItWas(t *testing.T) {
 	east, db := newCluster("east", "1"), newSource("db", "1", "east")
 	forwarder := NewForwarder(func(remote.ID) {})
