@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -15,6 +16,8 @@ const (
 	restPercent = 25
 	// burstPercent leaves room for a whole rotation.
 	burstPercent = 55
+	// shardsPercent takes the place of both. Shards are there to bound a replica's memory, and their reports would fill any room.
+	shardsPercent = 15
 )
 
 const (
@@ -23,29 +26,36 @@ const (
 	idleDelay = time.Second
 )
 
+// A cluster comes to take about this much heap: in every replica, and in the one that watches it.
+const (
+	heapPerCluster = 10 << 10
+	heapPerWatch   = 80 << 10
+)
+
 // collector tunes the garbage collector, unless GOGC is set.
 //
 // Most of the heap is idle connections, so it gets less room than Go would give it. On a large fleet, a collection
 // then takes as long as a rotation. So one is made after each burst of work, and the next burst can run without.
 type collector struct {
 	idle *time.Timer
-	// burst is the percent from the start of a burst of work until the next collection.
-	burst int
+	// burst is the percent from the start of a burst of work until the next collection, and rest the one at other times.
+	burst, rest int
+	// expected is the heap once all clusters are connected. Collecting early on the way there would not lower the peak.
+	expected atomic.Int64
 
 	mu      sync.Mutex
 	working bool
 	percent int
 	// collectedAt is how many bytes had been allocated at the last collection that was made for a burst.
-	collectedAt uint64
+	collectedAt int64
 }
 
 func newCollector(sharded bool) *collector {
-	c := &collector{burst: burstPercent}
+	c := &collector{burst: burstPercent, rest: restPercent}
 	if sharded {
-		// Shards are there to bound a replica's memory, and their reports would fill any room.
-		c.burst = restPercent
+		c.burst, c.rest = shardsPercent, shardsPercent
 	}
-	c.idle = time.AfterFunc(idleDelay, c.rest)
+	c.idle = time.AfterFunc(idleDelay, c.endBurst)
 	c.afterEachCollection()
 	return c
 }
@@ -60,7 +70,12 @@ func (c *collector) noteWork() {
 	c.idle.Reset(idleDelay)
 }
 
-func (c *collector) rest() {
+// expect takes the size of the fleet, and how much of it this replica is to watch.
+func (c *collector) expect(clusters, watched int) {
+	c.expected.Store(int64(clusters)*heapPerCluster + int64(watched)*heapPerWatch)
+}
+
+func (c *collector) endBurst() {
 	live, allocated := readHeap()
 	c.mu.Lock()
 	c.working = false
@@ -68,7 +83,7 @@ func (c *collector) rest() {
 	if due {
 		c.collectedAt = allocated
 	} else {
-		c.setPercent(restPercent)
+		c.setPercent(c.rest)
 	}
 	c.mu.Unlock()
 	if due {
@@ -80,22 +95,23 @@ func (c *collector) rest() {
 func (c *collector) afterEachCollection() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.setPercent(restPercent)
+	c.setPercent(c.rest)
 	runtime.AddCleanup(new(*collector), (*collector).afterEachCollection, c)
 }
 
 // setPercent needs the lock.
 func (c *collector) setPercent(percent int) {
 	live, _ := readHeap()
-	percent = max(percent, int(100*leastRoom/max(live, leastRoom)))
+	room := max(leastRoom, c.expected.Load()*int64(100+c.rest)/100-live)
+	percent = max(percent, int(100*room/max(live, room)))
 	if percent != c.percent && os.Getenv("GOGC") == "" {
 		c.percent = percent
 		debug.SetGCPercent(percent)
 	}
 }
 
-func readHeap() (live, allocated uint64) {
+func readHeap() (live, allocated int64) {
 	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
 	metrics.Read(heap)
-	return heap[0].Value.Uint64(), heap[1].Value.Uint64()
+	return int64(heap[0].Value.Uint64()), int64(heap[1].Value.Uint64())
 }

@@ -26,12 +26,16 @@ func TestTheHeapHasMostRoomAtTheStartOfABurst(t *testing.T) {
 	sharded := newCollector(true)
 	sharded.noteWork()
 	sharded.idle.Stop()
-	g.Expect(percent()).To(Equal(restPercent), "a replica with shards gets no more")
+	g.Expect(percent()).To(Equal(shardsPercent), "a replica with shards gets no more")
 
 	c := newCollector(false)
 	g.Expect(percent()).To(Equal(restPercent))
 	g.Eventually(func() int { c.noteWork(); return percent() }).Should(Equal(burstPercent))
 	g.Eventually(func() int { c.noteWork(); runtime.GC(); return percent() }).Should(Equal(restPercent))
+
+	c.expect(0, 3*len(connections)/heapPerWatch)
+	g.Eventually(func() int { runtime.GC(); return percent() }).Should(Equal(100), "a heap gets more while clusters have yet to connect")
+	c.expect(0, 0)
 
 	runtime.KeepAlive(connections)
 	g.Eventually(func() int { runtime.GC(); return percent() }).Should(BeNumerically(">", burstPercent), "a small heap gets more")

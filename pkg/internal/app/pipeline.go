@@ -139,6 +139,15 @@ func (p *pipeline) setWorld(world *plan.World) {
 		d.setWorld(world)
 	}
 	p.world.Store(world)
+	p.expectClusters()
+}
+
+// expectClusters tells the garbage collector about how many this replica is to watch. It needs mu.
+func (p *pipeline) expectClusters() {
+	if world := p.world.Load(); world != nil {
+		clusters := len(world.Clusters)
+		p.gc.expect(clusters, min(clusters*len(p.deliveries)/p.options.Shards, p.options.Fleet.MaxWatched))
+	}
 }
 
 // setOutputs takes nil once another replica may write status.
@@ -158,12 +167,14 @@ func (p *pipeline) addDelivery(d *delivery) {
 		d.setWorld(world)
 	}
 	p.deliveries = append(p.deliveries, d)
+	p.expectClusters()
 }
 
 func (p *pipeline) removeDelivery(d *delivery) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.deliveries = slices.DeleteFunc(p.deliveries, func(other *delivery) bool { return other == d })
+	p.expectClusters()
 }
 
 func (p *pipeline) newRunner(log logr.Logger) *rollout.Runner {
