@@ -10,12 +10,14 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"text/tabwriter"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/secret-courier/secret-courier/e2e/rig"
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 )
 
 const patience = 20 * time.Minute
@@ -26,9 +28,14 @@ type arrivals struct {
 	value   string
 	missing int
 	done    chan time.Time
+	// lastCopy is the last Secret that the controller wrote.
+	lastCopy atomic.Pointer[corev1.Secret]
 }
 
 func (a *arrivals) saw(secret *corev1.Secret) {
+	if secret.Labels[api.LabelManaged] == "true" {
+		a.lastCopy.Store(secret)
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.missing > 0 && string(secret.Data["token"]) == a.value {

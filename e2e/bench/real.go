@@ -36,7 +36,10 @@ func (b *bench) real() {
 	}
 	b.register("courier", addresses, true)
 	controller := b.startCourier()
-	direct, disconnect := b.direct(addresses, false)
+	direct, disconnect := b.direct(addresses, nil)
+	defer disconnect()
+	b.deliver(seen, b.courier("courier"), []string{"first"}, realClusters, true)
+	stamping, disconnect := b.direct(addresses, stampLike(seen.lastCopy.Load()))
 	defer disconnect()
 
 	// The contenders take turns, so that the machine's moods fall on both.
@@ -58,7 +61,7 @@ func (b *bench) real() {
 		return rotation, bulk
 	}
 	progress("direct writes and Secret Courier")
-	rotation, bulk := measure(5, map[string]writer{"direct": direct, "courier": b.courier("courier")})
+	rotation, bulk := measure(9, map[string]writer{"direct": direct, "stamping": stamping, "courier": b.courier("courier")})
 	var bootstraps []time.Duration
 	for run := range 5 {
 		namespace, value := fmt.Sprint("late", run), newValue()
@@ -76,14 +79,18 @@ func (b *bench) real() {
 	setRotation, setBulk := measure(1, map[string]writer{"sets": b.resourceSets("sets")})
 
 	row := func(work string, ours map[string][]time.Duration, sets []time.Duration) []string {
-		courier, direct := median(ours["courier"]), median(ours["direct"])
-		return []string{work, seconds(direct), seconds(courier), ratio(courier, direct), seconds(median(sets)), ratio(median(sets), direct)}
+		direct := median(ours["direct"])
+		cells := []string{work, seconds(direct)}
+		for _, times := range [][]time.Duration{ours["stamping"], ours["courier"], sets} {
+			cells = append(cells, seconds(median(times)), ratio(median(times), direct))
+		}
+		return cells
 	}
 	printTable("20 real API servers, each behind a 50 ms round trip",
-		[]string{"work", "direct", "Secret Courier", "to direct", "ClusterResourceSet", "to direct"},
+		[]string{"work", "direct", "direct, with a stamp and a watch", "to direct", "Secret Courier", "to direct", "ClusterResourceSet", "to direct"},
 		row("rotate 1 Secret (median of 9)", rotation, setRotation["sets"]),
-		row("25 new Secrets (median of 5; sets once)", bulk, setBulk["sets"]),
-		[]string{"a cluster turns ready, 10 Secrets (median of 5)", "", seconds(median(bootstraps)), "", "", ""})
+		row("25 new Secrets (median of 9; sets once)", bulk, setBulk["sets"]),
+		[]string{"a cluster turns ready, 10 Secrets (median of 5)", "", "", "", seconds(median(bootstraps)), "", "", ""})
 }
 
 // memory measures a cold start beside large Secrets that concern nobody.

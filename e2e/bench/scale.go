@@ -23,8 +23,8 @@ func (b *bench) measureFleet(size int, withDirect bool) (f figures) {
 	defer s.listener.Close()
 	f.coldStart, f.cpu = s.coldStart, s.cpuOfRotation()
 	if withDirect {
-		f.rotation, f.direct = s.againstDirect(false)
-		f.besideWatching, f.directWatching = s.againstDirect(true)
+		f.rotation, f.direct = s.againstDirect(nil)
+		f.besideWatching, f.directWatching = s.againstDirect(stampLike(s.seen.lastCopy.Load()))
 	} else {
 		f.rotation = s.rotations(size)
 	}
@@ -71,8 +71,9 @@ func (b *bench) scale() {
 		times("CPU for a rotation (mean of 9)", small.cpu, large.cpu),
 		times("rotate 1 Secret (median of 9)", small.rotation, large.rotation),
 		times("the same, written directly", small.direct, large.direct),
+		times("the same, directly with a stamp and a watch", small.directWatching, large.directWatching),
 		[]string{"Secret Courier to direct", ratio(small.rotation, small.direct), ratio(large.rotation, large.direct), ""},
-		[]string{"to a direct writer that watches, in later turns", ratio(small.besideWatching, small.directWatching), ratio(large.besideWatching, large.directWatching), ""},
+		[]string{"to direct with a stamp and a watch, in later turns", ratio(small.besideWatching, small.directWatching), ratio(large.besideWatching, large.directWatching), ""},
 		[]string{"clusters ever reported unreachable", fmt.Sprint(small.unreachable), fmt.Sprint(large.unreachable), ""})
 }
 

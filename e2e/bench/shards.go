@@ -160,9 +160,11 @@ func (s *sharded) kill() [][]string {
 	arrival := func(name string, clusters sim.Fleet) []string {
 		name = fmt.Sprintf("until it is on %s %d clusters", name, len(clusters))
 		check(rig.Until(s.ctx, patience, func() error {
-			clusters = slices.DeleteFunc(clusters, func(e *sim.Endpoint) bool { return e.Value(target, "s-0", "token") == value })
-			if len(clusters) > 0 {
-				return fmt.Errorf("%d clusters lack the value", len(clusters))
+			// Reading them all each time would take half a core from the replicas.
+			for ; len(clusters) > 0; clusters = clusters[1:] {
+				if clusters[0].Value(target, "s-0", "token") != value {
+					return fmt.Errorf("up to %d clusters lack the value", len(clusters))
+				}
 			}
 			return nil
 		}))

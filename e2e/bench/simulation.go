@@ -103,10 +103,10 @@ func (s *simulation) cpuOfRotation() time.Duration {
 }
 
 // againstDirect takes turns with the direct writer.
-func (s *simulation) againstDirect(watched bool) (courier, direct time.Duration) {
-	write, disconnect := s.direct(s.addresses, watched)
+func (s *simulation) againstDirect(stamp *stamp) (courier, direct time.Duration) {
+	write, disconnect := s.direct(s.addresses, stamp)
 	defer disconnect()
-	names := []string{fmt.Sprint(s.namespace, "-", watched)}
+	names := []string{fmt.Sprint(s.namespace, "-", stamp != nil)}
 	s.deliver(&s.seen, write, names, len(s.addresses), true)
 	var ours, theirs []time.Duration
 	for range 9 {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"io"
 	"strings"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/tools/clientcmd"
 	addons "sigs.k8s.io/cluster-api/api/addons/v1beta2"
 
@@ -60,12 +62,8 @@ func (b *bench) courier(namespace string) writer {
 }
 
 // direct writes each Secret to the hub, and then to every cluster at once, over open connections and with no limit.
-// With watched, it also reads its own writes back on a watch of each cluster, as whatever repairs drift must.
-func (b *bench) direct(addresses []string, watched bool) (write writer, disconnect func()) {
-	var marks labels.Set
-	if watched {
-		marks = labels.Set{"bench": "direct"}
-	}
+// With a stamp, it also does what any controller must that knows its copies and repairs them: it stamps each, and has a watch bring it back.
+func (b *bench) direct(addresses []string, stamp *stamp) (write writer, disconnect func()) {
 	clients := make([]*conn.Client, len(addresses))
 	inParallel(len(addresses), func(i int) error {
 		config, err := clientcmd.RESTConfigFromKubeConfig(b.local.Kubeconfig(addresses[i], rig.Admin))
@@ -75,8 +73,8 @@ func (b *bench) direct(addresses []string, watched bool) (write writer, disconne
 		if err != nil {
 			return err
 		}
-		if watched {
-			return drainWatch(b.ctx, clients[i], marks)
+		if stamp != nil {
+			return drainWatch(b.ctx, clients[i], stamp.labels)
 		}
 		return clients[i].Probe(b.ctx)
 	})
@@ -88,7 +86,9 @@ func (b *bench) direct(addresses []string, watched bool) (write writer, disconne
 			for _, client := range clients {
 				writes.Go(func() (err error) {
 					secret := newSecret(target, name, value)
-					secret.Labels = marks
+					if stamp != nil {
+						secret.Labels, secret.Annotations = stamp.labels, stamp.annotations
+					}
 					if secrets := client.Core.Secrets(target); fresh {
 						_, err = secrets.Create(b.ctx, secret, metav1.CreateOptions{})
 					} else {
@@ -107,22 +107,36 @@ func (b *bench) direct(addresses []string, watched bool) (write writer, disconne
 	}
 }
 
-// drainWatch discards the events about the Secrets that have some labels, until the client is disconnected.
+// stamp is as large as a copy's, but has keys that mean nothing to the controller.
+type stamp struct{ labels, annotations labels.Set }
+
+func stampLike(written *corev1.Secret) *stamp {
+	renamed := func(entries map[string]string) labels.Set {
+		others := labels.Set{}
+		for key, value := range entries {
+			others[strings.Replace(key, api.StampPrefix, "like."+api.Prefix, 1)] = value
+		}
+		return others
+	}
+	return &stamp{labels: renamed(written.Labels), annotations: renamed(written.Annotations)}
+}
+
+// drainWatch discards, without decoding them, the events about the Secrets that have some labels. It ends when the client is disconnected.
 func drainWatch(ctx context.Context, client *conn.Client, marks labels.Set) error {
-	secrets, options := client.Core.Secrets(metav1.NamespaceAll), metav1.ListOptions{LabelSelector: marks.String()}
-	list, err := secrets.List(ctx, options)
+	options := metav1.ListOptions{LabelSelector: marks.String()}
+	list, err := client.Core.Secrets(metav1.NamespaceAll).List(ctx, options)
 	if err != nil {
 		return err
 	}
-	options.ResourceVersion = list.ResourceVersion
-	events, err := secrets.Watch(ctx, options)
+	options.Watch, options.ResourceVersion = true, list.ResourceVersion
+	events, err := client.Core.RESTClient().Get().Resource("secrets").VersionedParams(&options, scheme.ParameterCodec).Stream(ctx)
 	if err != nil {
 		return err
 	}
 	go func() {
-		for range events.ResultChan() {
-			continue
-		}
+		defer func() { _ = events.Close() }()
+		// The client limits what one answer may hold, and a run stays far below that.
+		_, _ = io.Copy(io.Discard, events)
 	}()
 	return nil
 }
