@@ -15,6 +15,7 @@ import (
 	. "github.com/onsi/gomega"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -22,7 +23,10 @@ import (
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 )
 
-const shardingLabel = api.Prefix + "sharding"
+const (
+	shardingLabel   = api.Prefix + "sharding"
+	recordedByLabel = api.Prefix + "recorded-by-shard"
+)
 
 // shardOf is the documented rule.
 func shardOf(name string, count int) int {
@@ -62,6 +66,13 @@ func startPair(secondHub string, flags ...string) (first, second *rig.Process) {
 	Eventually(serves(second)).Should(Equal([]int{1}))
 	Expect(serves(first)()).To(Equal([]int{0}), "it stops before the other begins")
 	return first, second
+}
+
+// recordedBy reads the shard's label on a cluster's record.
+func recordedBy(name string) (string, error) {
+	var record api.ClusterDelivery
+	err := hub.Get(ctx, client.ObjectKey{Namespace: home, Name: name}, &record)
+	return record.Labels[recordedByLabel], err
 }
 
 // tokenHistory reads every token that a copy in home has from now on, in order.
@@ -177,6 +188,23 @@ var _ = Describe("Shards", func() {
 		succeeds("promote", "git", "-n", home)
 		Expect(waitFor("git").Code).To(BeZero())
 		Expect(tokens("git")()).To(Equal("v3 v3"))
+	})
+
+	It("each read only their own records, and take over those with no label or a wrong one", extended, func() {
+		source("git", everywhere)
+		single := startProcess(hub.Server.Address)
+		delivered("git")
+		Eventually(recordedBy).WithArguments(eastName).Should(BeEmpty())
+		Eventually(recordedBy).WithArguments(westName).Should(BeEmpty())
+		Expect(single.Stop()).To(Succeed())
+		record := &api.ClusterDelivery{ObjectMeta: in(home, westName)}
+		Expect(hub.Patch(ctx, record, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"labels":{"`+recordedByLabel+`":"0-of-2"}}}`)))).To(Succeed())
+
+		lists := requestsSince(hub, func(r rig.Request) bool { return r.Verb == "list" && r.About.Resource == "clusterdeliveries" })
+		startProcess(hub.Server.Address, "--shards=2")
+		Eventually(recordedBy).WithArguments(eastName).Should(Equal("0-of-2"))
+		Eventually(recordedBy).WithArguments(westName).Should(Equal("1-of-2"))
+		Eventually(lists).Should(HaveEach(HaveField("URI", MatchRegexp(`recorded-by-shard\+notin\+%28[01]-of-2%29`))))
 	})
 
 	It("put no copy back when a frozen replica wakes", extended, func() {
@@ -380,6 +408,7 @@ var _ = Describe("Shards", func() {
 		delivered("git")
 		Expect(serves(two)()).To(HaveLen(2))
 		Expect(history()).To(Equal([]string{"v1", "v2", "v3", "v4"}))
+		Eventually(recordedBy).WithArguments(westName).Should(Equal("1-of-2"))
 		Eventually(func() ([]corev1.ConfigMap, error) {
 			var reports corev1.ConfigMapList
 			err := hub.List(ctx, &reports, client.HasLabels{shardingLabel})

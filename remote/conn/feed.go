@@ -1,6 +1,7 @@
 package conn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,8 @@ import (
 
 const (
 	pageSize = 250
+	// scannedPerPage is about how many objects a server may have to read for one page of a sparse feed.
+	scannedPerPage = 1000
 	// A page that breaks off after this many bytes is asked for again in smaller parts.
 	largePage = 256 << 10
 	// maxItems stops a server whose list has no last page.
@@ -38,6 +41,8 @@ type Feed struct {
 	list      func(context.Context, metav1.ListOptions) (runtime.Object, error)
 	watch     func(context.Context, metav1.ListOptions) (watch.Decoder, error)
 	resumable bool
+	// pageSize is zero for the default.
+	pageSize int64
 }
 
 // NewFeed selects from a typed client by the selectors in selection.
@@ -70,6 +75,13 @@ func (f Feed) Lean(group rest.Interface, resource, namespace string) Feed {
 // is slow to read. The list would make it slower still. The caller must notice by other means if the server goes back in time.
 func (f Feed) Resumable() Feed {
 	f.resumable = true
+	return f
+}
+
+// Sparse returns a feed whose selector takes about one object in so many. A server that lists from etcd must read
+// the others too, so the pages are smaller. Otherwise one might take longer than a request may.
+func (f Feed) Sparse(oneIn int) Feed {
+	f.pageSize = int64(max(1, min(pageSize, scannedPerPage/max(1, oneIn))))
 	return f
 }
 
@@ -116,7 +128,7 @@ func FirstServed(preferred Feed, fallbacks ...Feed) Feed {
 // resourceVersion. Pages shrink until they fit the bound on answers, and the link.
 func Each[Object metav1.Object](ctx context.Context, feed Feed, visit func(Object)) (string, error) {
 	options := feed.selection
-	options.Limit = pageSize
+	options.Limit = cmp.Or(feed.pageSize, pageSize)
 	for pages, items := 0, 0; pages < maxPages && items < maxItems; pages++ {
 		metered, received := withMeter(ctx)
 		page, err := feed.list(metered, options)

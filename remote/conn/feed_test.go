@@ -45,6 +45,15 @@ func TestFeed(t *testing.T) {
 			}
 			equal(s.t, "the limits", limits, []int64{250, 250, 31, 3})
 		},
+		"has smaller pages the sparser it is": func(s *stub) {
+			s.serve("1", "a@1")
+			var limits []int64
+			for _, oneIn := range []int{0, 2, 12, 5000} {
+				s.listGives(nil, s.feed.Sparse(oneIn))
+				limits = append(limits, s.lists[len(s.lists)-1].Limit)
+			}
+			equal(s.t, "the limits", limits, []int64{250, 250, 83, 1})
+		},
 		"fails if one object is too large": func(s *stub) {
 			s.onList = refuseWith(conn.ErrTooLarge)
 			s.listGives(conn.ErrTooLarge, s.feed)

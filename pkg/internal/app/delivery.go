@@ -31,7 +31,7 @@ type delivery struct {
 }
 
 // newDelivery fills in the rest of the records' options. In a dry run those have no store, so they only log.
-func (p *pipeline) newDelivery(ctx context.Context, scope fleet.Scope, records clusterdelivery.Options) (*delivery, error) {
+func (p *pipeline) newDelivery(ctx context.Context, scope fleet.Scope, shard clusterdelivery.Shard, records clusterdelivery.Options) (*delivery, error) {
 	client, err := clusterdelivery.NewClient(p.client)
 	if err != nil {
 		return nil, err
@@ -47,7 +47,7 @@ func (p *pipeline) newDelivery(ctx context.Context, scope fleet.Scope, records c
 	records.Store = clusterdelivery.Discard
 	if !p.options.Fleet.DryRun {
 		records.Store = clusterdelivery.NewStore(clusterdelivery.StoreOptions{
-			Client: client, Namespace: p.options.Namespace, Has: scope.Has, Limiter: p.recordWrites, HubRestored: p.restore != nil,
+			Client: client, Namespace: p.options.Namespace, Has: scope.Has, Shard: shard, Limiter: p.recordWrites, HubRestored: p.restore != nil,
 		})
 	}
 	records.Has, records.Recall, records.Events, records.Log = scope.Has, d.workers.Recall, p.events, logr.FromContextOrDiscard(ctx)

@@ -113,7 +113,7 @@ func (p *pipeline) startAlone(ctx context.Context, tasks *errgroup.Group, earlie
 	}
 	scope := fleet.Scope{Has: func(remote.ID) bool { return true }, Report: out.report}
 	scope.MayWrite, scope.LastSeenIn = p.options.Fleet.Access.Client.MayWrite, earlier.LeftoverNamespaces()
-	all, err := p.newDelivery(ctx, scope, clusterdelivery.Options{
+	all, err := p.newDelivery(ctx, scope, clusterdelivery.Shard{}, clusterdelivery.Options{
 		Stopped: p.stopped, RecordedVersions: out.sources.RecordedVersions, Stored: out.aggregator.Stored,
 	})
 	if err != nil {

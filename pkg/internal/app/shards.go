@@ -61,7 +61,7 @@ func (s *shards) serve(ctx context.Context, index int, term *shard.Term) error {
 			lazymap.Put(&scope.StartAfter, id, make(chan struct{}))
 		}
 	}
-	d, err := s.newDelivery(ctx, scope, clusterdelivery.Options{
+	d, err := s.newDelivery(ctx, scope, clusterdelivery.Shard{Index: index, Count: s.options.Shards}, clusterdelivery.Options{
 		Stopped: term.Previous(), RecordedVersions: deliveries.RecordedVersions, Stored: forwarder.Stored,
 	})
 	if err != nil {

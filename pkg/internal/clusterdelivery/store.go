@@ -48,7 +48,8 @@ type StoreOptions struct {
 	// Namespace is the controller's.
 	Namespace string
 	// Has reports whether a cluster's record is this store's. It sees no other.
-	Has func(remote.ID) bool
+	Has   func(remote.ID) bool
+	Shard Shard
 	// Limiter is shared by the stores of one process.
 	Limiter *rate.Limiter
 	// HubRestored is set once the hub has gone back in time. Its watches may then replay lost changes, which only a list undoes.
@@ -58,6 +59,7 @@ type StoreOptions struct {
 // hubStore keeps the records in ClusterDelivery objects. It holds only their digests, which is enough to skip a write.
 type hubStore struct {
 	StoreOptions
+	label  string
 	mirror conn.Mirror[*api.ClusterDelivery, stored]
 
 	mu        sync.Mutex
@@ -72,6 +74,8 @@ type stored struct {
 	uid     types.UID
 	version string
 	digest  [sha256.Size]byte
+	// labelled is set if the object has this store's label, or this store has none.
+	labelled bool
 }
 
 // NewLimiter returns the limit on writes.
@@ -81,7 +85,10 @@ func NewLimiter() *rate.Limiter {
 
 // NewStore returns the store on the hub.
 func NewStore(options StoreOptions) Store {
-	s := &hubStore{StoreOptions: options, clusters: map[types.NamespacedName]remote.ID{}, first: map[types.NamespacedName]*api.ClusterDelivery{}}
+	s := &hubStore{
+		StoreOptions: options, label: options.Shard.label(),
+		clusters: map[types.NamespacedName]remote.ID{}, first: map[types.NamespacedName]*api.ClusterDelivery{},
+	}
 	s.mirror.Reduce = s.reduce
 	return s
 }
@@ -100,7 +107,8 @@ func (s *hubStore) reduce(object *api.ClusterDelivery) (stored, bool) {
 		}
 		s.mu.Unlock()
 	}
-	return stored{uid: object.UID, version: object.ResourceVersion, digest: digest(&object.Status)}, true
+	labelled := s.label == "" || object.Labels[labelShard] == s.label
+	return stored{uid: object.UID, version: object.ResourceVersion, digest: digest(&object.Status), labelled: labelled}, true
 }
 
 func (s *hubStore) watch(ctx context.Context, handler storeHandler) {
@@ -142,7 +150,7 @@ func (s *hubStore) watch(ctx context.Context, handler storeHandler) {
 }
 
 func (s *hubStore) feed() conn.Feed {
-	feed := conn.NewFeed(s.Client.In(metav1.NamespaceAll), metav1.ListOptions{})
+	feed := conn.NewFeed(s.Client.In(metav1.NamespaceAll), metav1.ListOptions{LabelSelector: s.Shard.selector()}).Sparse(s.Shard.Count)
 	if s.HubRestored {
 		return feed
 	}
@@ -186,23 +194,39 @@ func (s *hubStore) write(ctx context.Context, id remote.ID, record *Record) erro
 
 func (s *hubStore) put(ctx context.Context, object *api.ClusterDelivery) error {
 	before, exists := s.mirror.Get(types.NamespacedName{Namespace: object.Namespace, Name: object.Name})
-	if exists && before.digest == digest(&object.Status) {
+	if exists && before.labelled && before.digest == digest(&object.Status) {
 		return nil
 	}
 	err := s.Limiter.Wait(ctx)
 	if err != nil {
 		return err
 	}
-	if client := s.Client.In(object.Namespace); exists {
-		object.ResourceVersion = before.version
-		object, err = conn.Call(ctx, client.Update, object, metav1.UpdateOptions{})
-	} else {
-		object, err = conn.Call(ctx, client.Create, object, metav1.CreateOptions{})
+	if s.label != "" {
+		object.Labels = map[string]string{labelShard: s.label}
 	}
+	object.ResourceVersion = before.version
+	object, err = s.createOrUpdate(ctx, object)
 	if err == nil {
 		s.mirror.Put(object)
 	}
 	return err
+}
+
+func (s *hubStore) createOrUpdate(ctx context.Context, object *api.ClusterDelivery) (*api.ClusterDelivery, error) {
+	client := s.Client.In(object.Namespace)
+	if object.ResourceVersion == "" {
+		created, err := conn.Call(ctx, client.Create, object, metav1.CreateOptions{})
+		if !apierrors.IsAlreadyExists(err) {
+			return created, err
+		}
+		// The watch never brings an object that somebody has given another shard's label.
+		hidden, err := conn.Call(ctx, client.Get, object.Name, metav1.GetOptions{})
+		if err != nil {
+			return nil, err
+		}
+		object.ResourceVersion = hidden.ResourceVersion
+	}
+	return conn.Call(ctx, client.Update, object, metav1.UpdateOptions{})
 }
 
 func (s *hubStore) remove(ctx context.Context, key types.NamespacedName) error {
