@@ -19,6 +19,8 @@ const (
 	pageSize = 250
 	// scannedPerPage is about how many objects a server may have to read for one page of a sparse feed.
 	scannedPerPage = 1000
+	// leastSparsePage bounds the number of requests, in case the selector takes more than was thought.
+	leastSparsePage = 50
 	// A page that breaks off after this many bytes is asked for again in smaller parts.
 	largePage = 256 << 10
 	// maxItems stops a server whose list has no last page.
@@ -81,7 +83,7 @@ func (f Feed) Resumable() Feed {
 // Sparse returns a feed whose selector takes about one object in so many. A server that lists from etcd must read
 // the others too, so the pages are smaller. Otherwise one might take longer than a request may.
 func (f Feed) Sparse(oneIn int) Feed {
-	f.pageSize = int64(max(1, min(pageSize, scannedPerPage/max(1, oneIn))))
+	f.pageSize = int64(max(leastSparsePage, min(pageSize, scannedPerPage/max(1, oneIn))))
 	return f
 }
 

@@ -52,7 +52,7 @@ func TestFeed(t *testing.T) {
 				s.listGives(nil, s.feed.Sparse(oneIn))
 				limits = append(limits, s.lists[len(s.lists)-1].Limit)
 			}
-			equal(s.t, "the limits", limits, []int64{250, 250, 83, 1})
+			equal(s.t, "the limits", limits, []int64{250, 250, 83, 50})
 		},
 		"fails if one object is too large": func(s *stub) {
 			s.onList = refuseWith(conn.ErrTooLarge)

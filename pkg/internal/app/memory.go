@@ -26,10 +26,10 @@ const (
 	idleDelay = time.Second
 )
 
-// A cluster comes to take about this much heap: in every replica, and in the one that watches it.
+// A cluster comes to take at least this much heap, with its garbage: in every replica, and in the one that watches it.
 const (
-	heapPerCluster = 10 << 10
-	heapPerWatch   = 80 << 10
+	heapPerCluster = 12 << 10
+	heapPerWatch   = 88 << 10
 )
 
 // collector tunes the garbage collector, unless GOGC is set.
@@ -102,7 +102,7 @@ func (c *collector) afterEachCollection() {
 // setPercent needs the lock.
 func (c *collector) setPercent(percent int) {
 	live, _ := readHeap()
-	room := max(leastRoom, c.expected.Load()*int64(100+c.rest)/100-live)
+	room := max(leastRoom, c.expected.Load()-live)
 	percent = max(percent, int(100*room/max(live, room)))
 	if percent != c.percent && os.Getenv("GOGC") == "" {
 		c.percent = percent

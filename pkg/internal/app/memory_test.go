@@ -36,6 +36,7 @@ func TestTheHeapHasMostRoomAtTheStartOfABurst(t *testing.T) {
 	c.expect(0, 3*len(connections)/heapPerWatch)
 	g.Eventually(func() int { runtime.GC(); return percent() }).Should(Equal(100), "a heap gets more while clusters have yet to connect")
 	c.expect(0, 0)
+	g.Eventually(func() int { runtime.GC(); return percent() }).Should(Equal(restPercent))
 
 	runtime.KeepAlive(connections)
 	g.Eventually(func() int { runtime.GC(); return percent() }).Should(BeNumerically(">", burstPercent), "a small heap gets more")

@@ -142,11 +142,10 @@ func (p *pipeline) setWorld(world *plan.World) {
 	p.expectClusters()
 }
 
-// expectClusters tells the garbage collector about how many this replica is to watch. It needs mu.
+// expectClusters tells the garbage collector roughly how many this replica is to watch. It needs mu.
 func (p *pipeline) expectClusters() {
 	if world := p.world.Load(); world != nil {
-		clusters := len(world.Clusters)
-		p.gc.expect(clusters, min(clusters*len(p.deliveries)/p.options.Shards, p.options.Fleet.MaxWatched))
+		p.gc.expect(len(world.Clusters), min(world.ClustersReached()*len(p.deliveries)/p.options.Shards, p.options.Fleet.MaxWatched))
 	}
 }
 

@@ -73,6 +73,12 @@ func TestTheFirstSnapshot(t *testing.T) {
 			s.fetched("east@2 registration")
 			s.published("cluster east@2, git failed")
 		},
+		"does not keep one failure back while other fetches hang": func(s *stub) {
+			s.start()
+			s.list("east@1 registration", "west@2 registration")
+			s.refuseFetch("east")
+			s.logged("Cannot read the whole hub yet")
+		},
 		"does not ask the providers again after each fetch": func(s *stub) {
 			asked := 0
 			s.provider.answer = func(secrets remote.Secrets) ([]remote.Cluster, error) {

@@ -2,11 +2,13 @@ package hub
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -47,16 +49,20 @@ func (r *reader) readSources(snapshot *plan.Snapshot) error {
 	return nil
 }
 
-// awaitsCredentials reports whether the first fetch of any that a provider has asked for is still to end.
-func (r *reader) awaitsCredentials() bool {
+// awaitsCredentials reports whether a Secret that a provider has asked for is still to come, and none has failed.
+func (r *reader) awaitsCredentials() (awaits bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, e := range r.entries {
-		if e.isUsed && e.wanted && e.secret == nil && e.err == nil {
-			return true
+		if e.isUsed && e.wanted && e.secret == nil {
+			// The event of a deletion will follow shortly.
+			if e.err != nil && !apierrors.IsNotFound(e.err) {
+				return false
+			}
+			awaits = true
 		}
 	}
-	return false
+	return awaits
 }
 
 // Get implements remote.Secrets.
@@ -78,10 +84,11 @@ func (r *reader) Matching(test func(metav1.Object) bool) (found []*corev1.Secret
 			continue
 		}
 		// No early return: each call of data may start a fetch.
-		if secret, err := r.data(e); err != nil {
-			failure = err
-		} else if test(secret) {
+		switch secret, err := r.data(e); {
+		case err == nil && test(secret):
 			found = append(found, secret)
+		case err != nil && (failure == nil || errors.Is(failure, remote.ErrLoading)):
+			failure = err
 		}
 	}
 	slices.SortFunc(found, func(a, b *corev1.Secret) int { return cmp.Compare(a.Name, b.Name) })

@@ -242,3 +242,14 @@ func TestARefusalAsksForTheGrantThatItsOwnSourceNeeds(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyTheClustersThatASourceReachesNowAreCounted(t *testing.T) {
+	h := fleet()
+	h.source("team/pull", "clusters=edge,edge-2")
+	both := h.route()
+	h.source("team/pull", "clusters=edge")
+	narrowed := h.route().Snapshot
+	narrowed.ClustersVersion = both.ClustersVersion
+	one := plan.NewWorld(narrowed, both.Policy, both.Install, both)
+	expect(t, "reached", fmt.Sprint(both.ClustersReached(), one.ClustersReached()), "2 1")
+}

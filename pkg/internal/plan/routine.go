@@ -138,7 +138,8 @@ func settledAfter(part *Plan, input Input) map[Key]*Secret {
 	case !slices.ContainsFunc(part.Outcomes, func(outcome Outcome) bool { return outcome.Copy != nil && outcome.Copy != before[outcome.Key()] }):
 		return before
 	}
-	settled := maps.Clone(before)
+	settled := make(map[Key]*Secret, len(before))
+	maps.Copy(settled, before)
 	maps.Copy(settled, part.Memory.settled)
 	return settled
 }

@@ -167,6 +167,16 @@ func (w *World) suspend(src *source.Source, clusters []remote.ID) {
 // Reaching returns the active sources that may and want to deliver to a cluster, as they are there, oldest first.
 func (w *World) Reaching(id remote.ID) []*source.Source { return w.reaching[id] }
 
+// ClustersReached counts the clusters that any source reaches.
+func (w *World) ClustersReached() (count int) {
+	for _, sources := range w.reaching {
+		if len(sources) > 0 {
+			count++
+		}
+	}
+	return count
+}
+
 // IsDrained reports whether a cluster is to be emptied.
 func (w *World) IsDrained(id remote.ID) bool { return w.directory.drained[id] }
 
