@@ -74,9 +74,10 @@ func (s *clusterState) keepOthersOf(before *clusterState) {
 
 // NewAggregator starts from the removals that an earlier run saved, which may be nil.
 // They stand until their cluster has been listed again, since it may stay unreachable.
-func NewAggregator(removals map[remote.ID][]controllerinfo.Removal) *Aggregator {
+// delivering is fleet.Limits.Delivering.
+func NewAggregator(removals map[remote.ID][]controllerinfo.Removal, delivering func() bool) *Aggregator {
 	a := &Aggregator{
-		queue:           newSourceQueue(),
+		queue:           newSourceQueue(delivering),
 		removalsChanged: make(chan struct{}, 1),
 		started:         make(chan struct{}),
 		clusters:        map[remote.ID]*clusterState{},

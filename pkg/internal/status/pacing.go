@@ -8,8 +8,6 @@ const (
 	// A delivery in progress is first shown after firstProgress, and then ever less often, down to slowestProgress.
 	firstProgress   = 500 * time.Millisecond
 	slowestProgress = 10 * time.Second
-	// A bulk edit takes longer, and a write for each of its sources would compete with their deliveries.
-	firstBulkProgress = 2 * time.Second
 )
 
 // pacer bounds the writes of one source's status.
@@ -21,7 +19,7 @@ type pacer struct {
 
 // nextWrite returns the earliest time to publish a summary. sameVersion says
 // whether the last published status is about the same version of the source.
-func (p *pacer) nextWrite(sum *summary, sameVersion, bulk bool, now time.Time) time.Time {
+func (p *pacer) nextWrite(sum *summary, sameVersion bool, now time.Time) time.Time {
 	if sameVersion && !sum.graceEnd.IsZero() {
 		// After a restart, the stored status says more than that we have not reached a cluster yet.
 		p.progressSince = time.Time{}
@@ -38,10 +36,7 @@ func (p *pacer) nextWrite(sum *summary, sameVersion, bulk bool, now time.Time) t
 	if p.progressSince.IsZero() {
 		p.progressSince = now
 	}
-	switch first := p.lastWrite.Before(p.progressSince); {
-	case first && bulk:
-		return p.progressSince.Add(firstBulkProgress)
-	case first:
+	if p.lastWrite.Before(p.progressSince) {
 		return p.progressSince.Add(firstProgress)
 	}
 	return p.lastWrite.Add(min(3*p.lastWrite.Sub(p.progressSince), slowestProgress))

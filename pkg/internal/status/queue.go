@@ -20,6 +20,9 @@ const (
 	// A namespace's first burstSize sources to change in one burstWindow go before the rest of a bulk edit.
 	burstSize   = 5
 	burstWindow = time.Second
+	// The rest wait while any delivery is under way, for at most longestHold. Their writes would compete with it.
+	longestHold = 2 * time.Second
+	holdPoll    = 2 * batchDelay
 )
 
 // There are only a few priorities, since each is a label of the queue's metrics.
@@ -34,10 +37,11 @@ const (
 // sourceQueue is the work queue of the sources whose status may be out of date.
 type sourceQueue struct {
 	priorityqueue.PriorityQueue[types.NamespacedName]
+	delivering func() bool
 
 	mu sync.Mutex
-	// batched has the sources that are due within batchDelay. The queue would merge
-	// repeats too, but only after buffering one for each source on each cluster.
+	// batched has the sources that are due within batchDelay, or are held. The queue would
+	// merge repeats too, but only after buffering one for each source on each cluster.
 	batched map[types.NamespacedName]bool
 	// awaited has how many reports a source lacks, if its next write is planned already.
 	awaited map[types.NamespacedName]int
@@ -46,6 +50,8 @@ type sourceQueue struct {
 	// burst has, by namespace, the first sources to get a new version since burstBegan.
 	burst      map[string][]string
 	burstBegan time.Time
+	// held has the sources of a bulk edit that are not in the queue yet. While it has any, a timer is set to release them.
+	held []types.NamespacedName
 }
 
 type freshVersion struct {
@@ -53,9 +59,10 @@ type freshVersion struct {
 	until    time.Time
 }
 
-func newSourceQueue() *sourceQueue {
+func newSourceQueue(delivering func() bool) *sourceQueue {
 	return &sourceQueue{
 		PriorityQueue: priorityqueue.New[types.NamespacedName](controllerName),
+		delivering:    delivering,
 		batched:       map[types.NamespacedName]bool{},
 		awaited:       map[types.NamespacedName]int{},
 		fresh:         map[types.NamespacedName]freshVersion{},
@@ -107,7 +114,38 @@ func (q *sourceQueue) newVersion(name types.NamespacedName) {
 		priority = priorityBulk
 	}
 	q.fresh[name] = freshVersion{priority: priority, until: now.Add(freshFor)}
-	q.addBatched(name)
+	if priority == priorityBulk {
+		q.hold(name)
+	} else {
+		q.addBatched(name)
+	}
+}
+
+// hold needs mu.
+func (q *sourceQueue) hold(name types.NamespacedName) {
+	if len(q.held) == 0 {
+		q.releaseBy(time.Now().Add(longestHold))
+	}
+	q.batched[name], q.held = true, append(q.held, name)
+}
+
+func (q *sourceQueue) releaseBy(limit time.Time) {
+	time.AfterFunc(holdPoll, func() {
+		if q.delivering() && time.Now().Before(limit) {
+			q.releaseBy(limit)
+		} else {
+			q.release()
+		}
+	})
+}
+
+func (q *sourceQueue) release() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, name := range q.held {
+		q.addBatched(name)
+	}
+	q.held = nil
 }
 
 // addBatched needs mu.
@@ -123,13 +161,6 @@ func (q *sourceQueue) priority(name types.NamespacedName) int {
 	}
 	delete(q.fresh, name)
 	return priorityChange
-}
-
-// inBulkEdit reports whether a source's new version came among many in its namespace.
-func (q *sourceQueue) inBulkEdit(name types.NamespacedName) bool {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return q.priority(name) == priorityBulk
 }
 
 // edited enqueues a source whose stored status somebody else has changed.

@@ -178,7 +178,7 @@ func (w *Writer) reconcile(ctx context.Context, name types.NamespacedName) (reco
 		if !sameVersion && sum.status.Rollout != nil && state.lastWrite.After(state.progressSince) {
 			state.progressSince = time.Time{} // Each wave is shown as soon as the first was.
 		}
-		if next := state.nextWrite(sum, sameVersion, w.queue.inBulkEdit(name), now); next.After(now) {
+		if next := state.nextWrite(sum, sameVersion, now); next.After(now) {
 			w.queue.await(name, sum.missingReports())
 			return reconcile.Result{RequeueAfter: next.Sub(now)}, nil
 		}

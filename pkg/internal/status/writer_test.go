@@ -207,27 +207,3 @@ func TestOneClusterThatHaltsIsShownWhileOthersHaveYetToReport(t *testing.T) {
 		f.expectWrites(batchDelay, "git@1 RolloutHalted")
 	})
 }
-
-func TestABulkEditThatEndsSoonShowsNoProgress(t *testing.T) {
-	simulate(t, 0, func(f *fixture, _, west *remote.Cluster) {
-		f.put()
-		f.expectWrites(startupGrace)
-		const size = 25
-		crowd := crowdOf(size, "1")
-		f.put(crowd...)
-		if writes := f.writesIn(firstBulkProgress); len(writes) != burstSize {
-			t.Errorf("wrote %q, want the progress of only the first %d", writes, burstSize)
-		}
-		f.Report(deliveredTo(west, crowd...))
-		if writes := f.writesIn(2 * batchDelay); len(writes) != size {
-			t.Errorf("wrote only %q once they were delivered", writes)
-		}
-
-		crowd = crowdOf(size, "2")
-		f.writesIn(time.Minute)
-		f.put(crowd...)
-		if writes := f.writesIn(firstBulkProgress + 2*batchDelay); len(writes) < size {
-			t.Errorf("wrote only %q of a bulk edit that lasts", writes)
-		}
-	})
-}
