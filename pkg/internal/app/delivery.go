@@ -51,7 +51,6 @@ func (p *pipeline) newDelivery(ctx context.Context, scope fleet.Scope, shard clu
 		})
 	}
 	records.Has, records.Recall, records.Events, records.Log = scope.Has, d.workers.Recall, p.events, logr.FromContextOrDiscard(ctx)
-	records.Delivering = p.limits.Delivering
 	d.records = clusterdelivery.NewWriter(records)
 	return d, nil
 }

@@ -37,7 +37,7 @@ func (p *pipeline) newOutputs(ctx context.Context, earlier *controllerinfo.Info)
 		return nil, err
 	}
 	log, removals := logr.FromContextOrDiscard(ctx), earlier.RemovalsByCluster()
-	out := &outputs{options: &p.options, aggregator: status.NewAggregator(removals, p.limits.Delivering), rollouts: p.rollouts}
+	out := &outputs{options: &p.options, aggregator: status.NewAggregator(removals), rollouts: p.rollouts}
 	out.namespaces = status.NamespaceWarner{Events: p.events, Log: log}
 	store := status.Discard
 	if !p.options.Fleet.DryRun {

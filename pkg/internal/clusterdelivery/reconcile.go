@@ -28,10 +28,10 @@ func (w *Writer) work(ctx context.Context) {
 // yield leaves the hub and the processor to a delivery that has just begun.
 func (w *Writer) yield(ctx context.Context) {
 	w.mu.Lock()
-	until, bulk := w.yieldUntil, w.changes > bulkEdit
+	left := time.Until(w.yieldUntil)
 	w.mu.Unlock()
-	for ctx.Err() == nil && time.Now().Before(until) && (w.queue.Len() > backlog || (bulk && w.options.Delivering())) {
-		conn.Sleep(ctx, yieldPoll)
+	if left > 0 && w.queue.Len() > backlog {
+		conn.Sleep(ctx, left)
 	}
 }
 

@@ -7,7 +7,7 @@ import (
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 )
 
-// labelShard keeps a shard from reading the other shards' records. One that somebody gives a wrong value counts as deleted, and is replaced.
+// labelShard keeps a shard from reading the other shards' records. One that somebody gives another shard's value counts as deleted, and is replaced.
 const labelShard = api.Prefix + "recorded-by-shard"
 
 // Shard is one of Count. Without shards it is zero.

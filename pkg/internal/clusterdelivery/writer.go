@@ -28,9 +28,6 @@ const (
 	// While more than backlog records are due, a change on the hub stops their writes for yieldTime, though for at most half of the time.
 	backlog   = writesPerSecond
 	yieldTime = 2 * time.Second
-	// So do more than bulkEdit changes in that time, while they are being delivered. Each might otherwise rewrite every record.
-	bulkEdit  = 5
-	yieldPoll = 50 * time.Millisecond
 	// flushTimeout is how long a shutdown waits for the records that are behind.
 	flushTimeout = 3 * time.Second
 	// firstReportDelay saves a write for each new cluster that answers promptly.
@@ -63,8 +60,6 @@ type Options struct {
 	Recall func(remote.ID, plan.Inventory)
 	// Stored is called when a record is known to be on the hub.
 	Stored func(remote.ID, Recorded)
-	// Delivering is fleet.Limits.Delivering.
-	Delivering func() bool
 }
 
 // Writer keeps the records up to date. Its inputs only change memory, so no worker ever waits for it.
@@ -78,10 +73,8 @@ type Writer struct {
 	// mu guards the rest, and the entries.
 	mu         sync.Mutex
 	yieldUntil time.Time
-	// changes counts the worlds since yieldUntil was set.
-	changes  int
-	world    *plan.World
-	clusters map[remote.ID]entry
+	world      *plan.World
+	clusters   map[remote.ID]entry
 }
 
 // entry is what a Writer knows about one cluster. What it points to is immutable.
@@ -124,9 +117,8 @@ func (w *Writer) SetWorld(world *plan.World) {
 	previous := w.world
 	w.world = world
 	if now := time.Now(); previous != nil && now.After(w.yieldUntil.Add(yieldTime)) {
-		w.yieldUntil, w.changes = now.Add(yieldTime), 0
+		w.yieldUntil = now.Add(yieldTime)
 	}
-	w.changes++
 	if previous != nil && previous.ClustersVersion == world.ClustersVersion {
 		return
 	}

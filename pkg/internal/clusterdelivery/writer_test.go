@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -39,8 +38,6 @@ type fixture struct {
 	stop    func()
 	version int
 	log     logr.Logger
-	// busy is set while some cluster has an operation under way.
-	busy atomic.Bool
 
 	mu       sync.Mutex
 	stored   *Record
@@ -75,7 +72,7 @@ func (f *fixture) with(do func()) {
 
 func (f *fixture) start(cluster *remote.Cluster, sources ...*source.Source) {
 	f.Writer = NewWriter(Options{
-		Store: f, Has: all, Events: f.events, Log: f.log, Delivering: f.busy.Load,
+		Store: f, Has: all, Events: f.events, Log: f.log,
 		RecordedVersions: func(context.Context) map[plan.Key]string { return nil },
 		Recall:           func(_ remote.ID, inventory plan.Inventory) { f.with(func() { f.recalled = &inventory }) },
 		Stored:           func(_ remote.ID, recorded Recorded) { f.with(func() { f.recorded = recorded }) },
@@ -164,31 +161,6 @@ func TestAHealthyRotationWritesNothingEvenIfItTakesAWhile(t *testing.T) {
 		f.Report(report(v2, v2, nil))
 		f.Expect(f.writesIn(time.Hour)).To(BeEmpty())
 	})
-}
-
-func TestOnlyABulkEditMakesARecordWaitForDeliveries(t *testing.T) {
-	for name, test := range map[string]struct {
-		changes         int
-		delivery, waits time.Duration
-	}{
-		"a few changes":          {changes: bulkEdit, delivery: time.Hour, waits: batchDelay},
-		"a bulk edit":            {changes: bulkEdit + 1, delivery: time.Second, waits: time.Second},
-		"one with a write stuck": {changes: bulkEdit + 1, delivery: time.Hour, waits: yieldTime},
-	} {
-		t.Run(name, func(t *testing.T) {
-			simulate(t, func(f *fixture) {
-				f.deliver()
-				f.busy.Store(true)
-				time.AfterFunc(test.delivery, func() { f.busy.Store(false) })
-				for range test.changes {
-					f.register(east)
-				}
-				f.Report(report(v1, v1, unreachable))
-				f.Expect(f.writesIn(test.waits - yieldPoll)).To(BeEmpty())
-				f.Expect(f.writesIn(2 * yieldPoll)).To(HaveLen(1))
-			})
-		})
-	}
 }
 
 func TestADeliveredRecordIsKeptWithoutItsGroupsAndLosesNothing(t *testing.T) {

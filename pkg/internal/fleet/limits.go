@@ -37,7 +37,6 @@ type Limits struct {
 	extraJobs *limiter.Limiter
 	// largeWrites has a token for each byte.
 	largeWrites *limiter.Limiter
-	operations  *operations
 	onWork      func()
 	// startLoop sets a new worker going.
 	startLoop func(*worker)
@@ -46,7 +45,7 @@ type Limits struct {
 // NewLimits fails only for a ClientCacheSize below 1.
 func NewLimits(options Options, activity *metrics.Activity) (Limits, error) {
 	pool, err := clustercache.NewPool(options.Options, activity)
-	limits := Limits{activity: activity, pool: pool, operations: &operations{}, onWork: options.OnWork, startLoop: deliver}
+	limits := Limits{activity: activity, pool: pool, onWork: options.OnWork, startLoop: deliver}
 	if limits.onWork == nil {
 		limits.onWork = func() {}
 	}

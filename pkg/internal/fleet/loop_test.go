@@ -126,20 +126,6 @@ func TestAReportWaitsForWritesButAtMostASecond(t *testing.T) {
 	})
 }
 
-func TestAFleetIsDeliveringUntilShortlyAfterItsLastWrite(t *testing.T) {
-	inBubble(t, 1, func(f *fixture) {
-		f.Expect(f.fleet.Delivering()).To(BeFalse())
-		f.update(east, clustertest.Source("db", "1"))
-		time.Sleep(time.Second)
-		f.Expect(f.fleet.Delivering()).To(BeTrue())
-		accept(f.Take("east create secrets app/db"))
-		time.Sleep(lull / 2)
-		f.Expect(f.fleet.Delivering()).To(BeTrue())
-		time.Sleep(lull)
-		f.Expect(f.fleet.Delivering()).To(BeFalse())
-	})
-}
-
 func TestAStoppedWorkerReportsNothing(t *testing.T) {
 	inBubble(t, 1, func(f *fixture) {
 		f.update(east)

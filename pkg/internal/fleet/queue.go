@@ -172,8 +172,6 @@ func (q *queue) run(j *job, plannedFrom *plan.Dependencies) result {
 		}
 	}
 	q.fleet.onWork()
-	q.fleet.operations.begin()
-	defer q.fleet.operations.end()
 	applied, failure := q.applier.Apply(j.connection, j.Operation)
 	return result{job: j, applied: applied, failure: failure}
 }

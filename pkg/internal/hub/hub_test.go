@@ -79,7 +79,7 @@ func TestTheFirstSnapshot(t *testing.T) {
 			s.refuseFetch("east")
 			s.logged("Cannot read the whole hub yet")
 		},
-		"does not ask the providers again after each fetch": func(s *stub) {
+		"does not ask the providers again after each fetch, even if one has failed": func(s *stub) {
 			asked := 0
 			s.provider.answer = func(secrets remote.Secrets) ([]remote.Cluster, error) {
 				asked++
@@ -88,10 +88,11 @@ func TestTheFirstSnapshot(t *testing.T) {
 			}
 			s.start()
 			s.list("east-kubeconfig@1", "west-kubeconfig@2", "north-kubeconfig@3")
+			s.refuseFetch("north-kubeconfig")
 			asked = 0
 			s.fetched("east-kubeconfig@1")
-			s.fetched("west-kubeconfig@2")
 			s.send(watch.Deleted, "north-kubeconfig@4")
+			s.fetched("west-kubeconfig@2")
 			s.published("")
 			if asked != 1 {
 				s.t.Errorf("they were asked %d times", asked)

@@ -49,17 +49,19 @@ func (r *reader) readSources(snapshot *plan.Snapshot) error {
 	return nil
 }
 
-// awaitsCredentials reports whether a Secret that a provider has asked for is still to come, and none has failed.
+// awaitsCredentials reports whether a Secret that a provider has asked for is still to come, and there is no new failure to tell of.
 func (r *reader) awaitsCredentials() (awaits bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, e := range r.entries {
-		if e.isUsed && e.wanted && e.secret == nil {
-			// The event of a deletion will follow shortly.
-			if e.err != nil && !apierrors.IsNotFound(e.err) {
-				return false
-			}
+		switch {
+		case !e.isUsed || !e.wanted || e.secret != nil:
+		case e.err == nil:
 			awaits = true
+		// After NotFound, the event of the deletion will follow shortly.
+		case !e.failureSeen && !apierrors.IsNotFound(e.err):
+			e.failureSeen = true
+			return false
 		}
 	}
 	return awaits

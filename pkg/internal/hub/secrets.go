@@ -38,6 +38,8 @@ type entry struct {
 	source   *source.Source
 	err      error
 	versions []credentialsVersion
+	// failureSeen is set once a failure has ended a wait for the first fetches.
+	failureSeen bool
 }
 
 // upToDate reports whether a fetch would bring nothing new.

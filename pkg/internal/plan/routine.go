@@ -138,7 +138,7 @@ func settledAfter(part *Plan, input Input) map[Key]*Secret {
 	case !slices.ContainsFunc(part.Outcomes, func(outcome Outcome) bool { return outcome.Copy != nil && outcome.Copy != before[outcome.Key()] }):
 		return before
 	}
-	settled := make(map[Key]*Secret, len(before))
+	settled := make(map[Key]*Secret, len(before)) // A clone of nil would be nil.
 	maps.Copy(settled, before)
 	maps.Copy(settled, part.Memory.settled)
 	return settled

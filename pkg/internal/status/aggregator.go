@@ -74,10 +74,9 @@ func (s *clusterState) keepOthersOf(before *clusterState) {
 
 // NewAggregator starts from the removals that an earlier run saved, which may be nil.
 // They stand until their cluster has been listed again, since it may stay unreachable.
-// delivering is fleet.Limits.Delivering.
-func NewAggregator(removals map[remote.ID][]controllerinfo.Removal, delivering func() bool) *Aggregator {
+func NewAggregator(removals map[remote.ID][]controllerinfo.Removal) *Aggregator {
 	a := &Aggregator{
-		queue:           newSourceQueue(delivering),
+		queue:           newSourceQueue(),
 		removalsChanged: make(chan struct{}, 1),
 		started:         make(chan struct{}),
 		clusters:        map[remote.ID]*clusterState{},

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -114,8 +113,6 @@ type fixture struct {
 	events *record.FakeRecorder
 	writer *Writer
 	stop   func()
-	// busy is set while some cluster has an operation under way.
-	busy atomic.Bool
 
 	hub  plan.Snapshot
 	last *plan.World
@@ -140,7 +137,7 @@ func simulate(t *testing.T, latency time.Duration, test func(f *fixture, east, w
 }
 
 func (f *fixture) start() {
-	f.Aggregator, f.last = NewAggregator(nil, f.busy.Load), nil
+	f.Aggregator, f.last = NewAggregator(nil), nil
 	f.store.handler = storeHandler{}
 	writer := NewWriter(f.Aggregator, f.store, f.events, logr.Discard())
 	ctx, cancel := context.WithCancel(f.t.Context())

@@ -54,7 +54,7 @@ func TestAForwardedReportSaysWhatTheReportDoes(t *testing.T) {
 	clusters := []*remote.Cluster{newCluster("east", "1"), newCluster("west", "2")}
 	for seed := range uint64(200) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		direct, indirect := NewAggregator(nil, idle), NewAggregator(nil, idle)
+		direct, indirect := NewAggregator(nil), NewAggregator(nil)
 		changed := map[remote.ID]bool{}
 		forwarder := NewForwarder(func(id remote.ID) { changed[id] = true })
 		var world *plan.World
@@ -144,5 +144,3 @@ func TestAPartialReportLeavesTheForwardedHealthAsItWas(t *testing.T) {
 	forwarder.Report(plan.Report{Cluster: east, Partial: true})
 	NewWithT(t).Expect(forwarder.Describe(east.ID).Sources[0].Value()).To(And(HaveField("Trial", "t"), HaveField("Verdict", plan.Healthy)))
 }
-
-func idle() bool { return false }

@@ -6,6 +6,7 @@ const (
 	// writeGap is the least time between two writes about one version, unless the second says that it is delivered.
 	writeGap = time.Second
 	// A delivery in progress is first shown after firstProgress, and then ever less often, down to slowestProgress.
+	// That must be soon: after a crash, a new source's copies are presumed only if it has a status.
 	firstProgress   = 500 * time.Millisecond
 	slowestProgress = 10 * time.Second
 )

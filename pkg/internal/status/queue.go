@@ -20,9 +20,6 @@ const (
 	// A namespace's first burstSize sources to change in one burstWindow go before the rest of a bulk edit.
 	burstSize   = 5
 	burstWindow = time.Second
-	// The rest wait while any delivery is under way, for at most longestHold. Their writes would compete with it.
-	longestHold = 2 * time.Second
-	holdPoll    = 2 * batchDelay
 )
 
 // There are only a few priorities, since each is a label of the queue's metrics.
@@ -37,11 +34,10 @@ const (
 // sourceQueue is the work queue of the sources whose status may be out of date.
 type sourceQueue struct {
 	priorityqueue.PriorityQueue[types.NamespacedName]
-	delivering func() bool
 
 	mu sync.Mutex
-	// batched has the sources that are due within batchDelay, or are held. The queue would
-	// merge repeats too, but only after buffering one for each source on each cluster.
+	// batched has the sources that are due within batchDelay. The queue would merge
+	// repeats too, but only after buffering one for each source on each cluster.
 	batched map[types.NamespacedName]bool
 	// awaited has how many reports a source lacks, if its next write is planned already.
 	awaited map[types.NamespacedName]int
@@ -50,8 +46,6 @@ type sourceQueue struct {
 	// burst has, by namespace, the first sources to get a new version since burstBegan.
 	burst      map[string][]string
 	burstBegan time.Time
-	// held has the sources of a bulk edit that are not in the queue yet. While it has any, a timer is set to release them.
-	held []types.NamespacedName
 }
 
 type freshVersion struct {
@@ -59,10 +53,9 @@ type freshVersion struct {
 	until    time.Time
 }
 
-func newSourceQueue(delivering func() bool) *sourceQueue {
+func newSourceQueue() *sourceQueue {
 	return &sourceQueue{
 		PriorityQueue: priorityqueue.New[types.NamespacedName](controllerName),
-		delivering:    delivering,
 		batched:       map[types.NamespacedName]bool{},
 		awaited:       map[types.NamespacedName]int{},
 		fresh:         map[types.NamespacedName]freshVersion{},
@@ -114,38 +107,7 @@ func (q *sourceQueue) newVersion(name types.NamespacedName) {
 		priority = priorityBulk
 	}
 	q.fresh[name] = freshVersion{priority: priority, until: now.Add(freshFor)}
-	if priority == priorityBulk {
-		q.hold(name)
-	} else {
-		q.addBatched(name)
-	}
-}
-
-// hold needs mu.
-func (q *sourceQueue) hold(name types.NamespacedName) {
-	if len(q.held) == 0 {
-		q.releaseBy(time.Now().Add(longestHold))
-	}
-	q.batched[name], q.held = true, append(q.held, name)
-}
-
-func (q *sourceQueue) releaseBy(limit time.Time) {
-	time.AfterFunc(holdPoll, func() {
-		if q.delivering() && time.Now().Before(limit) {
-			q.releaseBy(limit)
-		} else {
-			q.release()
-		}
-	})
-}
-
-func (q *sourceQueue) release() {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	for _, name := range q.held {
-		q.addBatched(name)
-	}
-	q.held = nil
+	q.addBatched(name)
 }
 
 // addBatched needs mu.

@@ -108,30 +108,3 @@ func TestPriorityIsForTheFewAndForAWhile(t *testing.T) {
 		expect(elsewhere, priorityChange)
 	})
 }
-
-func TestABulkEditWaitsForDeliveriesButNotForLong(t *testing.T) {
-	simulate(t, 0, func(f *fixture, _, west *remote.Cluster) {
-		const size = 25
-		expect := func(within time.Duration, want int, which string) {
-			t.Helper()
-			if writes := f.writesIn(within); len(writes) != want {
-				t.Errorf("wrote %q, want %s", writes, which)
-			}
-		}
-		edit := func(version string) {
-			f.writesIn(time.Minute)
-			f.busy.Store(true)
-			crowd := crowdOf(size, version)
-			f.put(crowd...)
-			f.Report(deliveredTo(west, crowd...))
-			expect(longestHold/2, burstSize, "only the first few")
-		}
-		f.put()
-		edit("1")
-		f.busy.Store(false)
-		expect(holdPoll+batchDelay, size-burstSize, "the rest, once the deliveries have ended")
-
-		edit("2")
-		expect(longestHold/2+batchDelay, size-burstSize, "the rest, though some delivery hangs")
-	})
-}

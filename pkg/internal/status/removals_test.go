@@ -16,7 +16,7 @@ func TestRemovalsStandUntilTheirClusterIsListedOrRemoved(t *testing.T) {
 	leftovers := []plan.Leftover{{Fate: plan.Held, Cause: plan.CauseBreaker, Copy: &plan.Secret{Stamp: &plan.Stamp{Source: key("git")}}}}
 	simulate(t, 0, func(f *fixture, east, west *remote.Cluster) {
 		earlier := removals{east.ID: held, clusterID("gone"): held}
-		f.Aggregator = NewAggregator(earlier, f.busy.Load)
+		f.Aggregator = NewAggregator(earlier)
 		defer f.queue.ShutDown()
 		published := make(chan removals, 100)
 		go RemovalReporter{Aggregator: f.Aggregator, Events: f.events, Announced: earlier, Publish: func(all removals) { published <- all }}.Run(f.t.Context())
