@@ -23,13 +23,9 @@ const (
 const (
 	// leastRoom keeps a small heap from being collected all the time.
 	leastRoom = 8 << 20
-	idleDelay = time.Second
-)
-
-// A cluster comes to take at least this much heap, with its garbage: in every replica, and in the one that watches it.
-const (
-	heapPerCluster = 12 << 10
-	heapPerWatch   = 88 << 10
+	// heapPerCluster is about what a watched cluster comes to take, with its garbage. Collecting early on the way there would gain little.
+	heapPerCluster = 100 << 10
+	idleDelay      = time.Second
 )
 
 // collector tunes the garbage collector, unless GOGC is set.
@@ -40,8 +36,8 @@ type collector struct {
 	idle *time.Timer
 	// burst is the percent from the start of a burst of work until the next collection, and rest the one at other times.
 	burst, rest int
-	// expected is the heap once all clusters are connected. Collecting early on the way there would not lower the peak.
-	expected atomic.Int64
+	// clusters counts those that this replica is to watch.
+	clusters atomic.Int64
 
 	mu      sync.Mutex
 	working bool
@@ -68,11 +64,6 @@ func (c *collector) noteWork() {
 		c.setPercent(c.burst)
 	}
 	c.idle.Reset(idleDelay)
-}
-
-// expect takes the size of the fleet, and how much of it this replica is to watch.
-func (c *collector) expect(clusters, watched int) {
-	c.expected.Store(int64(clusters)*heapPerCluster + int64(watched)*heapPerWatch)
 }
 
 func (c *collector) endBurst() {
@@ -102,7 +93,7 @@ func (c *collector) afterEachCollection() {
 // setPercent needs the lock.
 func (c *collector) setPercent(percent int) {
 	live, _ := readHeap()
-	room := max(leastRoom, c.expected.Load()-live)
+	room := max(leastRoom, c.clusters.Load()*heapPerCluster-live)
 	percent = max(percent, int(100*room/max(live, room)))
 	if percent != c.percent && os.Getenv("GOGC") == "" {
 		c.percent = percent

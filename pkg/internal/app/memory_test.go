@@ -33,9 +33,9 @@ func TestTheHeapHasMostRoomAtTheStartOfABurst(t *testing.T) {
 	g.Eventually(func() int { c.noteWork(); return percent() }).Should(Equal(burstPercent))
 	g.Eventually(func() int { c.noteWork(); runtime.GC(); return percent() }).Should(Equal(restPercent))
 
-	c.expect(0, 3*len(connections)/heapPerWatch)
+	c.clusters.Store(int64(3 * len(connections) / heapPerCluster))
 	g.Eventually(func() int { runtime.GC(); return percent() }).Should(Equal(100), "a heap gets more while clusters have yet to connect")
-	c.expect(0, 0)
+	c.clusters.Store(0)
 	g.Eventually(func() int { runtime.GC(); return percent() }).Should(Equal(restPercent))
 
 	runtime.KeepAlive(connections)

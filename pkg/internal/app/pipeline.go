@@ -145,7 +145,7 @@ func (p *pipeline) setWorld(world *plan.World) {
 // expectClusters tells the garbage collector roughly how many this replica is to watch. It needs mu.
 func (p *pipeline) expectClusters() {
 	if world := p.world.Load(); world != nil {
-		p.gc.expect(len(world.Clusters), min(world.ClustersReached()*len(p.deliveries)/p.options.Shards, p.options.Fleet.MaxWatched))
+		p.gc.clusters.Store(int64(min(world.ClustersReached()*len(p.deliveries)/p.options.Shards, p.options.Fleet.MaxWatched)))
 	}
 }
 
