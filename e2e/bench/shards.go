@@ -43,7 +43,7 @@ func (b *bench) shards() {
 		var peaks, shares []string
 		for _, replica := range s.replicas {
 			peak := peakMB(replica)
-			peaks, shares = append(peaks, fmt.Sprint(peak, " MB")), append(shares, fmt.Sprint(100*peak/alonePeak, "%"))
+			peaks, shares = append(peaks, fmt.Sprint(peak, " MB")), append(shares, fmt.Sprintf("%.1f%%", 100*float64(peak)/float64(alonePeak)))
 		}
 		printTable(fmt.Sprintf("%d SIMULATED clusters, each with 20 Secrets of 4 KiB, and a real hub", size),
 			[]string{"", "one replica", fmt.Sprintf("three, with %d shards", shardCount)},
