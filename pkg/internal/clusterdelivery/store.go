@@ -59,7 +59,6 @@ type StoreOptions struct {
 // hubStore keeps the records in ClusterDelivery objects. It holds only their digests, which is enough to skip a write.
 type hubStore struct {
 	StoreOptions
-	label  string
 	mirror conn.Mirror[*api.ClusterDelivery, stored]
 
 	mu        sync.Mutex
@@ -86,8 +85,8 @@ func NewLimiter() *rate.Limiter {
 // NewStore returns the store on the hub.
 func NewStore(options StoreOptions) Store {
 	s := &hubStore{
-		StoreOptions: options, label: options.Shard.label(),
-		clusters: map[types.NamespacedName]remote.ID{}, first: map[types.NamespacedName]*api.ClusterDelivery{},
+		StoreOptions: options,
+		clusters:     map[types.NamespacedName]remote.ID{}, first: map[types.NamespacedName]*api.ClusterDelivery{},
 	}
 	s.mirror.Reduce = s.reduce
 	return s
@@ -107,7 +106,8 @@ func (s *hubStore) reduce(object *api.ClusterDelivery) (stored, bool) {
 		}
 		s.mu.Unlock()
 	}
-	labelled := s.label == "" || object.Labels[labelShard] == s.label
+	label := s.Shard.label()
+	labelled := label == "" || object.Labels[labelShard] == label
 	return stored{uid: object.UID, version: object.ResourceVersion, digest: digest(&object.Status), labelled: labelled}, true
 }
 
@@ -201,8 +201,8 @@ func (s *hubStore) put(ctx context.Context, object *api.ClusterDelivery) error {
 	if err != nil {
 		return err
 	}
-	if s.label != "" {
-		object.Labels = map[string]string{labelShard: s.label}
+	if label := s.Shard.label(); label != "" {
+		object.Labels = map[string]string{labelShard: label}
 	}
 	object.ResourceVersion = before.version
 	object, err = s.createOrUpdate(ctx, object)

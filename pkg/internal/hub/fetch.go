@@ -71,6 +71,10 @@ func (s *secrets) fetch(ctx context.Context, name types.NamespacedName) error {
 	if e.isSource {
 		e.source = parsed
 	}
+	// After NotFound, the event of the deletion will follow shortly.
+	if e.isUsed && err != nil && !apierrors.IsNotFound(err) {
+		s.credentialsFailed.Store(true)
+	}
 	s.changed(e.isUsed)
 	return err
 }

@@ -183,8 +183,8 @@ func (h *Hub) refresh(log logr.Logger) error {
 	if err := secrets.readSources(&h.snapshot); err != nil {
 		return err
 	}
-	// Asking the providers again after each fetch would take time in the square of the fleet's size.
-	if !h.complete && secrets.awaitsCredentials() {
+	// Asking the providers again after each fetch would take time in the square of the fleet's size. Only a failure cannot wait.
+	if !h.complete && !h.secrets.credentialsFailed.Swap(false) && secrets.awaitsCredentials() {
 		return remote.ErrLoading
 	}
 	if h.clustersStale.Swap(false) || !h.complete {
@@ -224,6 +224,9 @@ func (h *Hub) refreshClusters(log logr.Logger, secrets *reader) error {
 			log.Error(err, "Cannot read a registration, so clusters of its kind stay as they were last seen; check that the controller may get Secrets")
 		}
 		ranked[i] = h.answers[i].clusters
+	}
+	if !h.complete && secrets.incomplete {
+		return nil // No snapshot is published yet, and the next refresh starts again.
 	}
 	if merged := remote.Merge(ranked...); !maps.EqualFunc(merged, h.snapshot.Clusters, (*remote.Cluster).Equal) {
 		h.snapshot.Clusters = merged

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -49,22 +48,16 @@ func (r *reader) readSources(snapshot *plan.Snapshot) error {
 	return nil
 }
 
-// awaitsCredentials reports whether a Secret that a provider has asked for is still to come, and there is no new failure to tell of.
-func (r *reader) awaitsCredentials() (awaits bool) {
+// awaitsCredentials reports whether the first fetch of a Secret that a provider has asked for is still to end.
+func (r *reader) awaitsCredentials() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, e := range r.entries {
-		switch {
-		case !e.isUsed || !e.wanted || e.secret != nil:
-		case e.err == nil:
-			awaits = true
-		// After NotFound, the event of the deletion will follow shortly.
-		case !e.failureSeen && !apierrors.IsNotFound(e.err):
-			e.failureSeen = true
-			return false
+		if e.isUsed && e.wanted && e.secret == nil && e.err == nil {
+			return true
 		}
 	}
-	return awaits
+	return false
 }
 
 // Get implements remote.Secrets.

@@ -38,8 +38,6 @@ type entry struct {
 	source   *source.Source
 	err      error
 	versions []credentialsVersion
-	// failureSeen is set once a failure has ended a wait for the first fetches.
-	failureSeen bool
 }
 
 // upToDate reports whether a fetch would bring nothing new.
@@ -69,6 +67,8 @@ type secrets struct {
 	listFailing atomic.Bool
 	// staleLists is set while the hub's lists disagree with its etcd.
 	staleLists atomic.Bool
+	// credentialsFailed is set when a provider's Secret cannot be fetched, until a refresh has seen that.
+	credentialsFailed atomic.Bool
 	// witness may be nil. See Hub.SetWitness.
 	witness func(context.Context) (bool, error)
 
