@@ -20,7 +20,8 @@ func (b *bench) real() {
 	progress("starting 20 API servers")
 	seen := &arrivals{}
 	var addresses []string
-	for _, cluster := range must(rig.NewClusters(b.ctx, b.local, numbered("edge", realClusters)...)) {
+	clusters := must(rig.NewClusters(b.ctx, b.local, numbered("edge", realClusters)...))
+	for _, cluster := range clusters {
 		relay := must(rig.NewRelay(cluster.Server.Address, roundTrip))
 		defer relay.Close()
 		addresses = append(addresses, relay.Address)
@@ -55,7 +56,11 @@ func (b *bench) real() {
 		}
 		for run := range bulkRuns {
 			for name, write := range writers {
-				bulk[name] = append(bulk[name], b.deliver(seen, write, numbered(fmt.Sprint(name, run), 25), realClusters, true))
+				names := numbered(fmt.Sprint(name, run), 25)
+				bulk[name] = append(bulk[name], b.deliver(seen, write, names, realClusters, true))
+				if name == "courier" {
+					b.withdraw("courier", names, clusters)
+				}
 			}
 		}
 		return rotation, bulk
@@ -91,6 +96,17 @@ func (b *bench) real() {
 		row("rotate 1 Secret (median of 9)", rotation, setRotation["sets"]),
 		row("25 new Secrets (median of 9; sets once)", bulk, setBulk["sets"]),
 		[]string{"a cluster turns ready, 10 Secrets (median of 5)", "", "", "", seconds(median(bootstraps)), "", "", ""})
+}
+
+// withdraw deletes sources, and their copies, which the breaker would hold. Each ClusterDelivery
+// lists every source, so without this each run would be more work than the one before.
+func (b *bench) withdraw(namespace string, names []string, clusters []*rig.Cluster) {
+	inParallel(len(names), func(i int) error { return b.hub.Delete(b.ctx, newSecret(namespace, names[i], "")) })
+	// A controller that had not seen that yet would put the copies back.
+	time.Sleep(2 * time.Second)
+	for _, cluster := range clusters {
+		inParallel(len(names), func(i int) error { return cluster.Delete(b.ctx, newSecret(target, names[i], "")) })
+	}
 }
 
 // memory measures a cold start beside large Secrets that concern nobody.

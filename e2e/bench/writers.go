@@ -3,9 +3,11 @@ package main
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -65,6 +67,7 @@ func (b *bench) courier(namespace string) writer {
 // With a stamp, it also does what any controller must that knows its copies and repairs them: it stamps each, and has a watch bring it back.
 func (b *bench) direct(addresses []string, stamp *stamp) (write writer, disconnect func()) {
 	clients := make([]*conn.Client, len(addresses))
+	var watchEnded atomic.Bool
 	inParallel(len(addresses), func(i int) error {
 		config, err := clientcmd.RESTConfigFromKubeConfig(b.local.Kubeconfig(addresses[i], rig.Admin))
 		if err == nil {
@@ -74,7 +77,7 @@ func (b *bench) direct(addresses []string, stamp *stamp) (write writer, disconne
 			return err
 		}
 		if stamp != nil {
-			return drainWatch(b.ctx, clients[i], stamp.labels)
+			return drainWatch(b.ctx, clients[i], stamp.labels, &watchEnded)
 		}
 		return clients[i].Probe(b.ctx)
 	})
@@ -99,6 +102,9 @@ func (b *bench) direct(addresses []string, stamp *stamp) (write writer, disconne
 			}
 		}
 		check(writes.Wait())
+		if watchEnded.Load() {
+			check(errors.New("a watch of the stamping writer has ended, so its times would be too short"))
+		}
 	}
 	return write, func() {
 		for _, client := range clients {
@@ -122,7 +128,7 @@ func stampLike(written *corev1.Secret) *stamp {
 }
 
 // drainWatch discards, without decoding them, the events about the Secrets that have some labels. It ends when the client is disconnected.
-func drainWatch(ctx context.Context, client *conn.Client, marks labels.Set) error {
+func drainWatch(ctx context.Context, client *conn.Client, marks labels.Set, ended *atomic.Bool) error {
 	options := metav1.ListOptions{LabelSelector: marks.String()}
 	list, err := client.Core.Secrets(metav1.NamespaceAll).List(ctx, options)
 	if err != nil {
@@ -135,8 +141,8 @@ func drainWatch(ctx context.Context, client *conn.Client, marks labels.Set) erro
 	}
 	go func() {
 		defer func() { _ = events.Close() }()
-		// The client limits what one answer may hold, and a run stays far below that.
 		_, _ = io.Copy(io.Discard, events)
+		ended.Store(true)
 	}()
 	return nil
 }
