@@ -45,7 +45,11 @@ type staging struct {
 	pinOf    map[remote.ID]*Route
 }
 
-var beingStored = NewProblem(api.ReasonPending, "the new version is being stored")
+var (
+	beingStored  = NewProblem(api.ReasonPending, "the new version is being stored")
+	beingDeleted = NewProblem(api.ReasonPending, "the versions of its former rollout are being deleted; "+
+		"if this lasts, check that the controller may delete Secrets in its own namespace")
+)
 
 // BehindReason is that of the targets which a rollout in this phase keeps from its newest version.
 func BehindReason(phase api.RolloutPhase) api.Reason {
@@ -70,9 +74,13 @@ func (r *Route) IsIdle() bool { return !r.Source.Active() || len(r.Clusters) == 
 // stage returns the route itself if nothing has changed. previous is the source's last route, or nil.
 func (r *Route) stage(d *directory, snapshot *Snapshot, previous *Route) *Route {
 	hasRollout := r.given.Spec.Rollout.Waves != nil
-	// An invalid source may still have versions to show.
-	if snapshot.IgnoreRollouts || (!hasRollout && (r.given.Err == nil || snapshot.Rollouts[r.Source.Name] == r.Rollout)) {
+	switch {
+	case snapshot.IgnoreRollouts:
 		return r
+	case !hasRollout && r.given.Err == nil:
+		return r.awaitDeletion(snapshot)
+	case !hasRollout && snapshot.Rollouts[r.Source.Name] == r.Rollout:
+		return r // It is invalid, and its versions are shown already.
 	}
 	if previous == nil || previous.given != r.given {
 		previous = &Route{}
@@ -101,6 +109,22 @@ func (r *Route) stage(d *directory, snapshot *Snapshot, previous *Route) *Route 
 	}
 	if next.Rollout == r.Rollout && next.shared == r.shared && next.withheld == r.withheld && maps.Equal(next.pins, r.pins) {
 		return r
+	}
+	return &next
+}
+
+// awaitDeletion withholds a source whose rollout has been removed, until its versions have gone. Were the rollout set again
+// before that, it would go on from them, and put the copies back. A store that fails is not waited for: removal is the way out of that.
+func (r *Route) awaitDeletion(snapshot *Snapshot) *Route {
+	former := snapshot.Rollouts[r.Source.Name]
+	awaits := former != nil && former.Newest != nil && former.Problem == nil && !r.IsIdle()
+	if awaits == (r.withheld != nil) {
+		return r
+	}
+	next := *r
+	next.withheld = nil
+	if awaits {
+		next.withhold(beingDeleted, r, snapshot)
 	}
 	return &next
 }

@@ -30,3 +30,32 @@ func TestACopyGoesByTheWaveOfTheRegistrationInItsStamp(t *testing.T) {
 	p := h.sync(t, "team/twin", s)
 	expect(t, "the twin in the first wave", outcomes(p)+" "+s.holds(pull), "pull>team RolloutWaiting map[token:one]")
 }
+
+func TestARemovedRolloutIsWaitedForUntilItsVersionsHaveGone(t *testing.T) {
+	const waits, delivers = "pull>team Pending map[token:one]", "pull>team Delivered map[token:two]"
+	for name, test := range map[string]struct {
+		then func(stored *plan.Rollout) *plan.Rollout
+		want string
+	}{
+		"they stay":            {func(stored *plan.Rollout) *plan.Rollout { return stored }, waits},
+		"they have gone":       {func(*plan.Rollout) *plan.Rollout { return nil }, delivers},
+		"their state has gone": {func(*plan.Rollout) *plan.Rollout { return &plan.Rollout{} }, delivers},
+		"they cannot be deleted": {func(stored *plan.Rollout) *plan.Rollout {
+			return &plan.Rollout{Newest: stored.Newest, Problem: plan.InFlight}
+		}, delivers},
+	} {
+		h, s := newHub(), newServer("team")
+		h.register(edge)
+		h.composed(pairs("token=one"), "cluster-selector=*", "rollout=1")
+		stable := h.route().Routes[key(pull)].Staged
+		stored := &plan.Rollout{Newest: stable, Stable: stable, Others: source.Pin{Version: source.VersionID{Series: "s", Number: 1}, Newest: 1, Stable: 1}}
+		h.Rollouts = map[plan.Key]*plan.Rollout{key(pull): stored}
+		h.sync(t, edge, s)
+
+		h.composed(pairs("token=two"), "cluster-selector=*")
+		expect(t, "at first", outcomes(h.sync(t, edge, s))+" "+s.holds(pull), waits)
+		h.Rollouts = map[plan.Key]*plan.Rollout{key(pull): test.then(stored)}
+		h.sync(t, edge, s)
+		expect(t, name, outcomes(h.plan(edge, s))+" "+s.holds(pull), test.want)
+	}
+}

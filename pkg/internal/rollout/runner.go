@@ -82,7 +82,7 @@ func (r *Runner) SetWorld(world *plan.World) {
 	previous := cmp.Or(r.world, &plan.World{})
 	r.world = world
 	for name, route := range world.Routes {
-		if route != previous.Routes[name] && (route.Waves != nil || route.Staged != nil || r.sources[name] != nil) {
+		if route != previous.Routes[name] && (route.Waves != nil || route.Staged != nil || r.sources[name] != nil || len(r.Store.of(name)) > 0) {
 			r.queue.Add(name)
 		}
 	}

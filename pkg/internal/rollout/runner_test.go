@@ -1,6 +1,8 @@
 package rollout
 
 import (
+	"maps"
+	"strings"
 	"testing"
 	"time"
 
@@ -15,7 +17,7 @@ import (
 
 func TestAClusterThatIsOnlyPendingIsNotSkipped(t *testing.T) {
 	g, m := NewWithT(t), threeWaves(t)
-	runner := NewRunner(Options{})
+	runner := NewRunner(Options{Store: newStore(nil, "system")})
 	t.Cleanup(runner.queue.ShutDown)
 	runner.SetWorld(m.world)
 	runner.Report(id("a"), ClusterReport{Problem: plan.NewProblem(api.ReasonPending, "connecting")})
@@ -27,7 +29,7 @@ func TestAClusterThatIsOnlyPendingIsNotSkipped(t *testing.T) {
 
 func TestAPartialReportLeavesAClustersHealthAsItWas(t *testing.T) {
 	g, m := NewWithT(t), threeWaves(t)
-	runner := NewRunner(Options{})
+	runner := NewRunner(Options{Store: newStore(nil, "system")})
 	t.Cleanup(runner.queue.ShutDown)
 	runner.SetWorld(m.world)
 	healthy := plan.Health{Trial: "t", Verdict: plan.Healthy}
@@ -44,12 +46,26 @@ func TestAPartialReportLeavesAClustersHealthAsItWas(t *testing.T) {
 	g.Expect(holdsUnknown).To(BeFalse())
 }
 
-func TestAPauseCountsTowardNoSoak(t *testing.T) {
-	g, m, store := NewWithT(t), threeWaves(t), newStore(nil, "system")
-	list := &corev1.SecretList{Items: []corev1.Secret{*storedVersion()}}
-	g.Expect(store.mirror.List(t.Context(), conn.NewFeed(fixedList{list}, metav1.ListOptions{}))).To(Succeed())
+func runnerWithAVersion(t *testing.T) *Runner {
+	store, list := newStore(nil, "system"), &corev1.SecretList{Items: []corev1.Secret{*storedVersion()}}
+	NewWithT(t).Expect(store.mirror.List(t.Context(), conn.NewFeed(fixedList{list}, metav1.ListOptions{}))).To(Succeed())
 	runner := NewRunner(Options{Store: store, Changed: func() {}})
 	t.Cleanup(runner.queue.ShutDown)
+	return runner
+}
+
+// Those of a source that a restore has lost are kept, and the source may come back without its rollout.
+func TestVersionsAreDealtWithWhenTheirSourceComesWithoutARollout(t *testing.T) {
+	m, runner := threeWaves(t), runnerWithAVersion(t)
+	maps.DeleteFunc(m.annotations, func(key, _ string) bool { return strings.HasPrefix(key, api.AnnotationRollout) })
+	m.edit("second")
+	m.route()
+	runner.SetWorld(m.world)
+	NewWithT(t).Expect(runner.queue.Len()).To(Equal(1))
+}
+
+func TestAPauseCountsTowardNoSoak(t *testing.T) {
+	g, m, runner := NewWithT(t), threeWaves(t), runnerWithAVersion(t)
 	m.edit("second")
 	m.settle()
 

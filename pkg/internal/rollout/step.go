@@ -63,13 +63,15 @@ func (s *step) run(ctx context.Context) time.Time {
 
 func (s *step) reconcile(ctx context.Context) (time.Time, error) {
 	route, stored := s.world.Routes[s.name], s.Store.of(s.name)
+	unwanted := route == nil || (route.Source.Err == nil && route.Waves == nil)
 	switch {
-	case route == nil || (route.Source.Err == nil && route.Waves == nil):
-		return s.forget(ctx, stored, route == nil)
-	case s.follows:
+	case s.follows && (!unwanted || len(stored) > 0):
+		// The versions count here until the other replica has deleted them.
 		*s.memory = memory{last: s.last}
 		s.publishStored(nil)
 		return time.Time{}, nil
+	case unwanted:
+		return s.forget(ctx, stored, route == nil)
 	case route.Staged == nil || (route.IsIdle() && (len(stored) > 0 || s.DryRun)):
 		// The rollout stands still. Only its first version is stored even so.
 		s.clock, s.goneSince = Clock{}, time.Time{}
@@ -98,13 +100,10 @@ func (s *step) forget(ctx context.Context, stored versions, gone bool) (time.Tim
 	if gone && len(stored) > 0 {
 		s.goneSince = cmp.Or(s.goneSince, s.now)
 		if due := s.goneSince.Add(s.world.Policy.PruneDelay); due.After(s.now) {
-			if s.follows {
-				s.publishStored(nil) // A last step may have come late, and no shard is taken over without it.
-			}
 			return due, nil
 		}
 	}
-	if s.DryRun || s.follows || s.world.Lost[s.name] {
+	if s.DryRun || s.world.Lost[s.name] {
 		stored = nil
 	}
 	if err := s.Store.tidy(ctx, stored, func(int) bool { return false }); err != nil {
