@@ -20,7 +20,7 @@ type Mark struct {
 	// versions has the resourceVersion of each Secret, and position is that of their list.
 	versions map[types.NamespacedName]string
 	position string
-	// registrations has an entry for each resource that is served and may be listed.
+	// registrations has an entry for each resource of the snapshot's clusters. That is nil if it cannot be listed.
 	registrations map[schema.GroupVersionResource]map[types.NamespacedName]remote.Registration
 	// moved and lost are the sources that must be known as such, unless they are back.
 	moved, lost []types.NamespacedName
@@ -62,7 +62,7 @@ func (h *Hub) Mark(ctx context.Context, snapshot *plan.Snapshot, moved, lost []t
 			m.registrations[resource] = found
 		case resource == secretsResource:
 			return nil, fmt.Errorf("list the hub's %s: %w", resource.Resource, err)
-		case !isFinal(err):
+		default:
 			m.registrations[resource] = nil // It proves none of them, and holds up no other kind.
 		}
 	}
