@@ -45,7 +45,7 @@ func checkLiveness(ctx context.Context, client *conn.Client, info *controllerinf
 	}
 	lease, err := readLease(ctx, client, info.Namespace, controllerinfo.LeaseName)
 	if err != nil && !apierrors.IsNotFound(err) {
-		return liveness{}
+		return liveness{silent: info.SilentShards}
 	}
 	renewed := ptr.Deref(lease.Spec.RenewTime, metav1.MicroTime{}).Time
 	switch {
