@@ -68,6 +68,18 @@ func startPair(secondHub string, flags ...string) (first, second *rig.Process) {
 	return first, second
 }
 
+// refuseSecrets keeps the replica behind a gateway from listing or watching the hub's Secrets.
+func refuseSecrets(gateway *rig.Gateway) {
+	gateway.Set(func(response http.ResponseWriter, request *http.Request, server http.Handler) {
+		if request.URL.Path == "/api/v1/secrets" {
+			rig.Refuse(response, http.StatusForbidden, "not for you")
+		} else {
+			server.ServeHTTP(response, request)
+		}
+	})
+	gateway.CloseClientConnections()
+}
+
 // recordedBy reads the shard's label on a cluster's record.
 func recordedBy(name string) (string, error) {
 	var record api.ClusterDelivery
@@ -269,7 +281,7 @@ var _ = Describe("Shards", func() {
 		Expect(history()).To(Equal(want))
 	}, Entry("on the source", everywhere), Entry("on the stored versions", inWaves(nil)))
 
-	DescribeTable("hold back only the clusters whose registrations may be old", extended, func(lists bool) {
+	DescribeTable("hold back only the clusters whose registrations may be old", extended, func(refusal int) {
 		// This one is registered by a Secret, and is in east's shard.
 		other := inShard("other", 0)
 		endpoint, credentials := simulate()
@@ -287,7 +299,7 @@ var _ = Describe("Shards", func() {
 		gateway.Set(func(response http.ResponseWriter, request *http.Request, server http.Handler) {
 			switch ofClusters := strings.HasSuffix(request.URL.Path, "/clusters"); {
 			case ofClusters && failing.Load():
-				rig.Refuse(response, http.StatusInternalServerError, "the conversion webhook is down")
+				rig.Refuse(response, refusal, "not now")
 			case ofClusters && request.URL.Query().Has("watch"):
 				server.ServeHTTP(heldBack{ResponseWriter: response, lock: &watches}, request)
 			default:
@@ -300,7 +312,7 @@ var _ = Describe("Shards", func() {
 		watches.Lock()
 		release := sync.OnceFunc(watches.Unlock)
 		DeferCleanup(release)
-		failing.Store(!lists)
+		failing.Store(refusal != 0)
 		setTier("edge")
 		Eventually(history).Should(Equal([]string{"core", "edge"}))
 
@@ -313,21 +325,52 @@ var _ = Describe("Shards", func() {
 		failing.Store(false)
 		delivered("new")
 		Expect(history()).To(Equal([]string{"core", "edge"}))
-	}, Entry("behind a stalled watch", true), Entry("of a kind that cannot be listed", false))
+	}, Entry("behind a stalled watch", 0), Entry("of a kind that cannot be listed", http.StatusInternalServerError),
+		Entry("of a kind that may no longer be listed", http.StatusForbidden))
+
+	It("put no copy back when a rollout is removed and set again while nobody runs the rollouts", extended, func() {
+		secret := source("git", inWaves(keys{"rollout-promotion": "manual"}))
+		first, second := startPair(hub.Server.Address)
+		delivered("git")
+		history := tokenHistory(west, "git")
+		rotate(secret, "v2")
+		awaitsPromotion("git", 2)
+		first.Kill()
+		annotate(secret, keys{"rollout": "-", "rollout-soak": "-", "rollout-promotion": "-"})
+		// Once this has arrived, the second replica has seen the removal.
+		source("later", keys{"clusters": westName})
+		Eventually(token(west, "later")).Should(Equal("v1"))
+		annotate(secret, inWaves(keys{"rollout-promotion": "manual"}))
+		Eventually(serves(second)).Should(Equal([]int{0, 1}))
+		caughtUp(westName)
+		Expect(slices.IsSorted(history())).To(BeTrue(), "west had %v", history())
+
+		By("removing it for good, with another replica on west")
+		Eventually(serves(startProcess(hub.Server.Address, "--shards=2"))).Should(Equal([]int{1}))
+		annotate(secret, keys{"rollout": "-", "rollout-soak": "-", "rollout-promotion": "-"})
+		delivered("git")
+		Expect(history()).To(Equal([]string{"v1", "v2"}))
+	})
+
+	It("have another replica run the rollouts if the one that does cannot read the hub's Secrets", extended, func() {
+		secret := source("git", keys{"clusters": westName, "rollout": "1", "rollout-soak": "0s"})
+		gateway, _ := gatewayTo(hub)
+		first := startProcess(gateway.Address, "--shards=2")
+		Eventually(serves(first)).Should(HaveLen(2))
+		Eventually(serves(startProcess(hub.Server.Address, "--shards=2"))).Should(Equal([]int{1}))
+		delivered("git")
+		refuseSecrets(gateway)
+		rotate(secret, "v2")
+		Expect(waitFor("git").Code).To(BeZero())
+		Expect(token(west, "git")()).To(Equal("v2"))
+	})
 
 	It("count as unknown while their replica cannot read the hub's Secrets", extended, func() {
 		source("git", everywhere)
 		gateway, _ := gatewayTo(hub)
 		startPair(gateway.Address)
 		delivered("git")
-		gateway.Set(func(response http.ResponseWriter, request *http.Request, server http.Handler) {
-			if request.URL.Path == "/api/v1/secrets" {
-				rig.Refuse(response, http.StatusForbidden, "not for you")
-			} else {
-				server.ServeHTTP(response, request)
-			}
-		})
-		gateway.CloseClientConnections()
+		refuseSecrets(gateway)
 		lease := &coordinationv1.Lease{ObjectMeta: in(rig.ControllerNamespace, "secret-courier-shard-1")}
 		behind := func() string { return reread(hub, lease).Labels[api.Prefix+"report-behind"] }
 		Eventually(behind).Should(Equal("true"))
@@ -355,6 +398,9 @@ var _ = Describe("Shards", func() {
 		Eventually(state("git"), "2m").Should(say(api.ReasonPending, westName, "shard 1 has not reported"))
 		Eventually(func() string { return courier("status", "-n", home).Err }).Should(containAll("not reporting", "secret-courier-shard-1"))
 		Expect(courier("wait", "absent", "--for=removed", "--timeout=0", "-n", home).Err).To(ContainSubstring("while a shard is not reporting"))
+		grant(hub, home, mayRead(api.GroupVersion.Group, "secretdeliveries", "clusterdeliveries"))
+		grant(hub, rig.ControllerNamespace, mayRead("", "configmaps"))
+		Expect(asGuest("clusters", "-n", home, "--controller-namespace", rig.ControllerNamespace).Err).To(ContainSubstring("not reporting"), "that needs no right on Leases")
 		Expect(rig.Scrape(ctx, address)).To(And(
 			HaveKeyWithValue(`secret_courier_shard_reporting{shard="0"}`, 1.0), HaveKeyWithValue(`secret_courier_shard_reporting{shard="1"}`, 0.0)))
 

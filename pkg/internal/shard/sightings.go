@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -14,7 +15,8 @@ type sightings map[string]sighting
 
 type sighting struct {
 	version, holder string
-	behind          bool
+	// behindSince is zero unless the Lease has labelBehind.
+	behindSince time.Time
 	// changed is when this version was first seen. renewed is set if an earlier one, or its absence, had been.
 	changed time.Time
 	renewed bool
@@ -28,13 +30,15 @@ func (seen sightings) next(leases []coordinationv1.Lease, now time.Time) sightin
 	next := make(sightings, len(leases))
 	for _, l := range leases {
 		before := seen[l.Name]
-		next[l.Name] = before
-		if before.version != l.ResourceVersion {
-			next[l.Name] = sighting{
-				version: l.ResourceVersion, holder: ptr.Deref(l.Spec.HolderIdentity, ""), behind: l.Labels[labelBehind] == "true",
-				changed: now, renewed: seen != nil,
-			}
+		if before.version == l.ResourceVersion {
+			next[l.Name] = before
+			continue
 		}
+		s := sighting{version: l.ResourceVersion, holder: ptr.Deref(l.Spec.HolderIdentity, ""), changed: now, renewed: seen != nil}
+		if l.Labels[labelBehind] == "true" {
+			s.behindSince = cmp.Or(before.behindSince, now)
+		}
+		next[l.Name] = s
 	}
 	return next
 }
@@ -47,4 +51,20 @@ func (seen sightings) replicas(now time.Time) (live []string) {
 	}
 	slices.Sort(live)
 	return slices.Compact(live)
+}
+
+// shouldStepDown reports whether a replica has not seen the hub for as long as a Lease lasts, and another sees it.
+// A shorter gap is not worth a hand-over. If none sees it, the holder can at least report the shards as silent.
+func (seen sightings) shouldStepDown(replica string, now time.Time) bool {
+	var behind, replaceable bool
+	for name, s := range seen {
+		switch {
+		case !strings.HasPrefix(name, replicaPrefix) || !s.isLive(now):
+		case replicaOf(s.holder) == replica:
+			behind = behind || (!s.behindSince.IsZero() && now.Sub(s.behindSince) >= leaseDuration)
+		case s.behindSince.IsZero():
+			replaceable = true
+		}
+	}
+	return behind && replaceable
 }
