@@ -24,7 +24,7 @@ const (
 	Label = api.Prefix + "sharding"
 	// StatusLease is held by the replica that writes status and runs rollouts.
 	StatusLease = "secret-courier-status"
-	// labelBehind is "true" on a Lease while its holder cannot read the hub, is stopping, or cannot store that shard's report.
+	// labelBehind is "true" on a shard's Lease while its holder cannot store its report, cannot read the hub, or is stopping.
 	labelBehind = api.Prefix + "report-behind"
 
 	shardPrefix   = "secret-courier-shard-"
@@ -62,9 +62,7 @@ type Replica struct {
 	// assigned is nil until the other replicas are known.
 	assigned atomic.Pointer[[]string]
 	terms    atomic.Pointer[[]string]
-	// stepsDown is set while the status Lease is better held by another replica.
-	stepsDown atomic.Bool
-	refused   atomic.Bool
+	refused  atomic.Bool
 }
 
 // NewReplica makes no request.
@@ -100,7 +98,7 @@ func (r *Replica) Run(ctx context.Context) {
 			return nil
 		})
 	})
-	tasks.Go(func() { r.stand(ctx, StatusLease, func() bool { return !r.stepsDown.Load() }, r.Lead) })
+	tasks.Go(func() { r.stand(ctx, StatusLease, always, r.Lead) })
 	for shard := range r.Count {
 		wanted := func() bool {
 			assigned := r.assigned.Load()
@@ -130,13 +128,12 @@ func (r *Replica) observe(ctx context.Context) {
 		for shard := range r.Count {
 			if s := seen[Name(shard)]; s.isLive(now) {
 				holders[shard] = replicaOf(s.holder)
-				if s.behindSince.IsZero() {
+				if !s.behind {
 					terms[shard] = s.holder
 				}
 			}
 		}
 		r.terms.Store(&terms)
-		r.stepsDown.Store(seen.shouldStepDown(r.name, now))
 		if err == nil && now.Sub(began) >= settleTime {
 			r.assigned.Store(new(assign(seen.replicas(now), holders)))
 			r.deleteAbandoned(ctx, seen, now)

@@ -1,7 +1,6 @@
 package shard
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -15,8 +14,7 @@ type sightings map[string]sighting
 
 type sighting struct {
 	version, holder string
-	// behindSince is zero unless the Lease has labelBehind.
-	behindSince time.Time
+	behind          bool
 	// changed is when this version was first seen. renewed is set if an earlier one, or its absence, had been.
 	changed time.Time
 	renewed bool
@@ -30,15 +28,13 @@ func (seen sightings) next(leases []coordinationv1.Lease, now time.Time) sightin
 	next := make(sightings, len(leases))
 	for _, l := range leases {
 		before := seen[l.Name]
-		if before.version == l.ResourceVersion {
-			next[l.Name] = before
-			continue
+		next[l.Name] = before
+		if before.version != l.ResourceVersion {
+			next[l.Name] = sighting{
+				version: l.ResourceVersion, holder: ptr.Deref(l.Spec.HolderIdentity, ""), behind: l.Labels[labelBehind] == "true",
+				changed: now, renewed: seen != nil,
+			}
 		}
-		s := sighting{version: l.ResourceVersion, holder: ptr.Deref(l.Spec.HolderIdentity, ""), changed: now, renewed: seen != nil}
-		if l.Labels[labelBehind] == "true" {
-			s.behindSince = cmp.Or(before.behindSince, now)
-		}
-		next[l.Name] = s
 	}
 	return next
 }
@@ -51,20 +47,4 @@ func (seen sightings) replicas(now time.Time) (live []string) {
 	}
 	slices.Sort(live)
 	return slices.Compact(live)
-}
-
-// shouldStepDown reports whether a replica has not seen the hub for as long as a Lease lasts, and another sees it.
-// A shorter gap is not worth a hand-over. If none sees it, the holder can at least report the shards as silent.
-func (seen sightings) shouldStepDown(replica string, now time.Time) bool {
-	var behind, replaceable bool
-	for name, s := range seen {
-		switch {
-		case !strings.HasPrefix(name, replicaPrefix) || !s.isLive(now):
-		case replicaOf(s.holder) == replica:
-			behind = behind || (!s.behindSince.IsZero() && now.Sub(s.behindSince) >= leaseDuration)
-		case s.behindSince.IsZero():
-			replaceable = true
-		}
-	}
-	return behind && replaceable
 }

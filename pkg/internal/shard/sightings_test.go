@@ -1,8 +1,6 @@
 package shard
 
 import (
-	"fmt"
-	"strconv"
 	"testing"
 	"time"
 
@@ -43,35 +41,5 @@ func TestAReplicaIsLiveOnlyWhileItIsSeenToRenew(t *testing.T) {
 			seen = seen.next(list, now)
 		}
 		NewWithT(t).Expect(seen.replicas(now.Add(test.after))).To(Equal(test.want), name)
-	}
-}
-
-func TestAReplicaStepsDownOnlyForOneThatSeesTheHub(t *testing.T) {
-	// Each character is a second: the replica sees the hub (+), does not (-), or does not renew its Lease (.).
-	for name, test := range map[string]struct {
-		own, other string
-		want       bool
-	}{
-		"it sees the hub":               {own: "+++++++++++++++", other: "+++++++++++++++"},
-		"it has not for long":           {own: "++-------------", other: "+++++++++++++++", want: true},
-		"it has not for a second less":  {own: "+++------------", other: "+++++++++++++++"},
-		"it saw the hub in between":     {own: "-------+-------", other: "+++++++++++++++"},
-		"it sees the hub again":         {own: "--------------+", other: "+++++++++++++++"},
-		"the other does not see it":     {own: "---------------", other: "++++++++++++++-"},
-		"the other has stopped running": {own: "---------------", other: "++............."},
-	} {
-		var seen sightings
-		now, leases := time.Unix(0, 0), make([]coordinationv1.Lease, 2)
-		for second := range len(test.own) {
-			now = now.Add(time.Second)
-			for i, state := range []byte{test.own[second], test.other[second]} {
-				if state != '.' {
-					leases[i] = leaseOf(fmt.Sprint(replicaPrefix, i), fmt.Sprint(i, "/term"), strconv.Itoa(second))
-					leases[i].Labels = map[string]string{labelBehind: strconv.FormatBool(state == '-')}
-				}
-			}
-			seen = seen.next(leases, now)
-		}
-		NewWithT(t).Expect(seen.shouldStepDown("0", now)).To(Equal(test.want), name)
 	}
 }
