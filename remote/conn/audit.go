@@ -28,12 +28,13 @@ func (m *Mirror[Object, Item]) FollowAudited(ctx context.Context, feed, metadata
 	}
 }
 
-// lags reports whether the watch stays silent though the server has a newer object.
+// lags reports whether the watch stays silent though the server has a newer object, or lacks one.
 func (m *Mirror[Object, Item]) lags(ctx context.Context, metadata Feed) bool {
 	missed := false
-	before := m.Progress()
+	before, unlisted := m.Progress(), m.Items()
 	_, err := Each(ctx, metadata, func(object *metav1.PartialObjectMetadata) {
 		missed = missed || Older(before.position, object.ResourceVersion)
+		delete(unlisted, keyOf(object))
 	})
-	return err == nil && missed && before.watching && Sleep(ctx, watchDelay) && m.Progress() == before
+	return err == nil && (missed || len(unlisted) > 0) && before.watching && Sleep(ctx, watchDelay) && m.Progress() == before
 }
