@@ -68,18 +68,6 @@ func startPair(secondHub string, flags ...string) (first, second *rig.Process) {
 	return first, second
 }
 
-// refuseSecrets keeps the replica behind a gateway from listing or watching the hub's Secrets.
-func refuseSecrets(gateway *rig.Gateway) {
-	gateway.Set(func(response http.ResponseWriter, request *http.Request, server http.Handler) {
-		if request.URL.Path == "/api/v1/secrets" {
-			rig.Refuse(response, http.StatusForbidden, "not for you")
-		} else {
-			server.ServeHTTP(response, request)
-		}
-	})
-	gateway.CloseClientConnections()
-}
-
 // recordedBy reads the shard's label on a cluster's record.
 func recordedBy(name string) (string, error) {
 	var record api.ClusterDelivery
@@ -349,20 +337,30 @@ var _ = Describe("Shards", func() {
 		Eventually(serves(startProcess(hub.Server.Address, "--shards=2"))).Should(Equal([]int{1}))
 		annotate(secret, keys{"rollout": "-", "rollout-soak": "-", "rollout-promotion": "-"})
 		delivered("git")
-		Expect(history()).To(Equal([]string{"v1", "v2"}))
+		Eventually(history).Should(Equal([]string{"v1", "v2"}))
 	})
 
-	It("have another replica run the rollouts if the one that does cannot read the hub's Secrets", extended, func() {
-		secret := source("git", keys{"clusters": westName, "rollout": "1", "rollout-soak": "0s"})
+	It("say why a removed rollout holds its source back while the versions cannot be deleted", extended, func() {
+		secret := source("git", inWaves(keys{"rollout-promotion": "manual"}))
 		gateway, _ := gatewayTo(hub)
-		first := startProcess(gateway.Address, "--shards=2")
-		Eventually(serves(first)).Should(HaveLen(2))
-		Eventually(serves(startProcess(hub.Server.Address, "--shards=2"))).Should(Equal([]int{1}))
+		startProcess(gateway.Address, "--shards=2")
 		delivered("git")
-		refuseSecrets(gateway)
+		Eventually(serves(startProcess(hub.Server.Address, "--shards=2"))).Should(Equal([]int{1}))
 		rotate(secret, "v2")
-		Expect(waitFor("git").Code).To(BeZero())
-		Expect(token(west, "git")()).To(Equal("v2"))
+		awaitsPromotion("git", 2)
+		gateway.Set(func(response http.ResponseWriter, request *http.Request, server http.Handler) {
+			if request.Method == http.MethodDelete && strings.Contains(request.URL.Path, "/secrets/") {
+				rig.Refuse(response, http.StatusForbidden, "not for you")
+			} else {
+				server.ServeHTTP(response, request)
+			}
+		})
+		annotate(secret, keys{"rollout": "-", "rollout-soak": "-", "rollout-promotion": "-"})
+		Eventually(state("git")).Should(say(api.ReasonForbidden, "delete Secrets there"))
+		Expect(tokens("git")()).To(Equal("v2 v1"))
+		gateway.Set(nil)
+		delivered("git")
+		Expect(tokens("git")()).To(Equal("v2 v2"))
 	})
 
 	It("count as unknown while their replica cannot read the hub's Secrets", extended, func() {
@@ -370,7 +368,14 @@ var _ = Describe("Shards", func() {
 		gateway, _ := gatewayTo(hub)
 		startPair(gateway.Address)
 		delivered("git")
-		refuseSecrets(gateway)
+		gateway.Set(func(response http.ResponseWriter, request *http.Request, server http.Handler) {
+			if request.URL.Path == "/api/v1/secrets" {
+				rig.Refuse(response, http.StatusForbidden, "not for you")
+			} else {
+				server.ServeHTTP(response, request)
+			}
+		})
+		gateway.CloseClientConnections()
 		lease := &coordinationv1.Lease{ObjectMeta: in(rig.ControllerNamespace, "secret-courier-shard-1")}
 		behind := func() string { return reread(hub, lease).Labels[api.Prefix+"report-behind"] }
 		Eventually(behind).Should(Equal("true"))

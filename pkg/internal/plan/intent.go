@@ -53,11 +53,12 @@ func (p *planner) targetIntent(key Key, stamp *Stamp) intent {
 		return route.intents[stamp.Registration]
 	case route.Source.Spec.CopyName != key.Name:
 		// A copy that is to get another name stays while the new one cannot be made.
-		if problem := Unavailable(route.On(stamp.Registration)); problem != nil && problem.Reason != api.ReasonPending {
+		problem, here := Unavailable(route.On(stamp.Registration)), p.namespaceIntent(route.Source, stamp.Registration, key.Namespace)
+		switch {
+		case problem != nil && problem.Reason != api.ReasonPending:
 			return invalid
-		}
-		if p.namespaceIntent(route.Source, stamp.Registration, key.Namespace) == forbidden {
-			return forbidden
+		case here == forbidden || (problem != nil && route.Rollout != nil):
+			return here
 		}
 		return unwanted
 	}

@@ -27,6 +27,8 @@ type Rollout struct {
 	Members []Members
 	// Problem is why the last change could not be stored.
 	Problem *Problem
+	// Shared is set if other replicas go by the same versions.
+	Shared bool
 }
 
 // staging is the part of a Route that a rollout adds.
@@ -47,8 +49,7 @@ type staging struct {
 
 var (
 	beingStored  = NewProblem(api.ReasonPending, "the new version is being stored")
-	beingDeleted = NewProblem(api.ReasonPending, "the versions of its former rollout are being deleted; "+
-		"if this lasts, check that the controller may delete Secrets in its own namespace")
+	beingDeleted = NewProblem(api.ReasonPending, "the versions of its former rollout are being deleted")
 )
 
 // BehindReason is that of the targets which a rollout in this phase keeps from its newest version.
@@ -113,18 +114,20 @@ func (r *Route) stage(d *directory, snapshot *Snapshot, previous *Route) *Route 
 	return &next
 }
 
-// awaitDeletion withholds a source whose rollout has been removed, until its versions have gone. Were the rollout set again
-// before that, it would go on from them, and put the copies back. A store that fails is not waited for: removal is the way out of that.
+// awaitDeletion withholds a source whose rollout has been removed, until its shared versions have gone. The replica
+// that deletes them may never see the removal. Were the rollout then set again, it would put the copies back.
 func (r *Route) awaitDeletion(snapshot *Snapshot) *Route {
 	former := snapshot.Rollouts[r.Source.Name]
-	awaits := former != nil && former.Newest != nil && former.Problem == nil && !r.IsIdle()
-	if awaits == (r.withheld != nil) {
+	if former != nil && (!former.Shared || former.Newest == nil || r.IsIdle()) {
+		former = nil
+	}
+	if former == r.Rollout {
 		return r
 	}
 	next := *r
-	next.withheld = nil
-	if awaits {
-		next.withhold(beingDeleted, r, snapshot)
+	next.Rollout, next.withheld = former, nil
+	if former != nil {
+		next.withhold(cmp.Or(former.Problem, beingDeleted), r, snapshot)
 	}
 	return &next
 }

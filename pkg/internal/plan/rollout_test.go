@@ -3,6 +3,7 @@ package plan_test
 import (
 	"testing"
 
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
 	"github.com/secret-courier/secret-courier/pkg/internal/source"
 )
@@ -31,31 +32,48 @@ func TestACopyGoesByTheWaveOfTheRegistrationInItsStamp(t *testing.T) {
 	expect(t, "the twin in the first wave", outcomes(p)+" "+s.holds(pull), "pull>team RolloutWaiting map[token:one]")
 }
 
-func TestARemovedRolloutIsWaitedForUntilItsVersionsHaveGone(t *testing.T) {
-	const waits, delivers = "pull>team Pending map[token:one]", "pull>team Delivered map[token:two]"
-	for name, test := range map[string]struct {
-		then func(stored *plan.Rollout) *plan.Rollout
-		want string
-	}{
-		"they stay":            {func(stored *plan.Rollout) *plan.Rollout { return stored }, waits},
-		"they have gone":       {func(*plan.Rollout) *plan.Rollout { return nil }, delivers},
-		"their state has gone": {func(*plan.Rollout) *plan.Rollout { return &plan.Rollout{} }, delivers},
-		"they cannot be deleted": {func(stored *plan.Rollout) *plan.Rollout {
-			return &plan.Rollout{Newest: stored.Newest, Problem: plan.InFlight}
-		}, delivers},
-	} {
-		h, s := newHub(), newServer("team")
-		h.register(edge)
-		h.composed(pairs("token=one"), "cluster-selector=*", "rollout=1")
-		stable := h.route().Routes[key(pull)].Staged
-		stored := &plan.Rollout{Newest: stable, Stable: stable, Others: source.Pin{Version: source.VersionID{Series: "s", Number: 1}, Newest: 1, Stable: 1}}
-		h.Rollouts = map[plan.Key]*plan.Rollout{key(pull): stored}
-		h.sync(t, edge, s)
+// withStoredVersion delivers token=one by a rollout, and then edits the source.
+func withStoredVersion(t *testing.T, shared bool, data string, annotations ...string) (*hub, *server) {
+	h, s := newHub(), newServer("team")
+	h.register(edge)
+	h.composed(pairs("token=one"), toEdge, "rollout=1")
+	stable := h.route().Routes[key(pull)].Staged
+	h.Rollouts = map[plan.Key]*plan.Rollout{key(pull): {
+		Newest: stable, Stable: stable, Others: source.Pin{Version: source.VersionID{Series: "s", Number: 1}, Newest: 1, Stable: 1}, Shared: shared,
+	}}
+	h.sync(t, edge, s)
+	h.composed(pairs(data), append(annotations, toEdge)...)
+	h.sync(t, edge, s)
+	return h, s
+}
 
-		h.composed(pairs("token=two"), "cluster-selector=*")
-		expect(t, "at first", outcomes(h.sync(t, edge, s))+" "+s.holds(pull), waits)
-		h.Rollouts = map[plan.Key]*plan.Rollout{key(pull): test.then(stored)}
+func TestARemovedRolloutIsWaitedForWhileOtherReplicasGoByItsVersions(t *testing.T) {
+	const waits, delivers = "pull>team Pending map[token:one]", "pull>team Delivered map[token:two]"
+	state := func(h *hub, s *server) string {
 		h.sync(t, edge, s)
-		expect(t, name, outcomes(h.plan(edge, s))+" "+s.holds(pull), test.want)
+		return outcomes(h.plan(edge, s)) + " " + s.holds(pull)
+	}
+	expect(t, "with one replica", state(withStoredVersion(t, false, "token=two")), delivers)
+
+	h, s := withStoredVersion(t, true, "token=two")
+	expect(t, "while they stay", state(h, s), waits)
+	refused := *h.Rollouts[key(pull)]
+	refused.Problem = plan.NewProblem(api.ReasonForbidden, "no")
+	h.Rollouts = map[plan.Key]*plan.Rollout{key(pull): &refused}
+	expect(t, "if they cannot be deleted", state(h, s), "pull>team Forbidden map[token:one]")
+	h.Rollouts = nil
+	expect(t, "once they have gone", state(h, s), delivers)
+}
+
+func TestACopyIsNotRenamedAwayWhileTheStoredVersionsHoldTheNewOneUp(t *testing.T) {
+	for name, annotations := range map[string][]string{"a new version": {"name=other", "rollout=1"}, "a removed rollout": {"name=other"}} {
+		h, s := withStoredVersion(t, true, "token=two", annotations...)
+		h.afterDelay(t, edge, s)
+		expect(t, name, s.holds(pull)+" "+s.holds("team/other"), "map[token:one] nothing")
+
+		h.Rollouts = nil
+		h.composed(pairs("token=two"), toEdge, "name=other")
+		h.afterDelay(t, edge, s)
+		expect(t, name+", afterwards", s.holds(pull)+" "+s.holds("team/other"), "nothing map[token:two]")
 	}
 }

@@ -9,13 +9,13 @@ import (
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
 )
 
-// Otherwise this replica could take over no shard until the versions are deleted.
+// Otherwise this replica could take over no shard for as long as --prune-delay.
 func TestAStandbyFollowsAStepThatItSeesAfterTheSourceHasGone(t *testing.T) {
 	g, runner := NewWithT(t), runnerWithAVersion(t)
 	runner.publish(name, forPlan(nil, nil, nil))
 
-	world := plan.NewWorld(plan.Snapshot{}, plan.Policy{PruneDelay: time.Hour}, plan.Install{}, nil)
-	standby := &step{Runner: runner, memory: &memory{}, name: name, world: world, now: time.Now(), follows: true}
-	g.Expect(standby.run(t.Context())).To(BeZero())
+	world, now := plan.NewWorld(plan.Snapshot{}, plan.Policy{PruneDelay: time.Hour}, plan.Install{}, nil), time.Now()
+	standby := &step{Runner: runner, memory: &memory{}, name: name, world: world, now: now, follows: true}
+	g.Expect(standby.run(t.Context())).To(Equal(now.Add(time.Hour)))
 	g.Expect(runner.Rollouts()[name].Status).To(HaveField("Wave", BeEquivalentTo(1)))
 }

@@ -63,15 +63,15 @@ func (s *step) run(ctx context.Context) time.Time {
 
 func (s *step) reconcile(ctx context.Context) (time.Time, error) {
 	route, stored := s.world.Routes[s.name], s.Store.of(s.name)
-	unwanted := route == nil || (route.Source.Err == nil && route.Waves == nil)
+	removed := route != nil && route.Source.Err == nil && route.Waves == nil
 	switch {
-	case s.follows && (!unwanted || len(stored) > 0):
-		// The versions count here until the other replica has deleted them.
+	// A follower keeps a removed rollout until the other replica has deleted its versions.
+	case route == nil || (removed && (!s.follows || len(stored) == 0)):
+		return s.forget(ctx, stored, route == nil)
+	case s.follows:
 		*s.memory = memory{last: s.last}
 		s.publishStored(nil)
 		return time.Time{}, nil
-	case unwanted:
-		return s.forget(ctx, stored, route == nil)
 	case route.Staged == nil || (route.IsIdle() && (len(stored) > 0 || s.DryRun)):
 		// The rollout stands still. Only its first version is stored even so.
 		s.clock, s.goneSince = Clock{}, time.Time{}
@@ -100,10 +100,13 @@ func (s *step) forget(ctx context.Context, stored versions, gone bool) (time.Tim
 	if gone && len(stored) > 0 {
 		s.goneSince = cmp.Or(s.goneSince, s.now)
 		if due := s.goneSince.Add(s.world.Policy.PruneDelay); due.After(s.now) {
+			if s.follows {
+				s.publishStored(nil) // A last step may have come late, and no shard is taken over without it.
+			}
 			return due, nil
 		}
 	}
-	if s.DryRun || s.world.Lost[s.name] {
+	if s.DryRun || s.follows || s.world.Lost[s.name] {
 		stored = nil
 	}
 	if err := s.Store.tidy(ctx, stored, func(int) bool { return false }); err != nil {
@@ -198,6 +201,7 @@ func (s *step) save(ctx context.Context, input Input, stored versions, next *Sta
 func (s *step) publishStored(problem *plan.Problem) bool {
 	stored := s.Store.of(s.name)
 	before, rollout := s.Rollouts()[s.name], forPlan(stored.state(), stored.contents(), problem)
+	rollout.Shared = s.Standby
 	if before != nil && sameState(before, rollout) && reflect.DeepEqual(before.Problem, rollout.Problem) {
 		return false
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -116,10 +117,11 @@ func (s *Store) remove(ctx context.Context, v *version) error {
 	return nil
 }
 
-// tidy removes the versions that are not to be kept, and the state from all but the newest.
+// tidy removes the versions that are not to be kept, and the state from all but the newest. The oldest go first.
+// Without the one that has the state, the rest would pass for what has survived a loss, and be given out again.
 func (s *Store) tidy(ctx context.Context, all versions, keep func(number int) bool) error {
 	newest := all.newest()
-	for _, v := range all {
+	for _, v := range slices.SortedFunc(slices.Values(all), func(a, b *version) int { return a.number - b.number }) {
 		var err error
 		if !keep(v.number) {
 			err = s.remove(ctx, v)

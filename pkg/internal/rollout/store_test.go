@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
@@ -52,6 +53,23 @@ func TestANamespaceHasABudget(t *testing.T) {
 	g.Expect(store.checkBudget(name, large)).To(HaveField("Reason", api.ReasonForbidden))
 	g.Expect(store.checkBudget(plan.Key{Namespace: "team", Name: "source-0"}, large)).To(Succeed())
 	g.Expect(store.checkBudget(plan.Key{Namespace: "other", Name: "token"}, large)).To(Succeed())
+}
+
+type deletionLog struct {
+	typedcorev1.SecretInterface
+	names []string
+}
+
+func (l *deletionLog) Delete(_ context.Context, name string, _ metav1.DeleteOptions) error {
+	l.names = append(l.names, name)
+	return nil
+}
+
+func TestTheVersionWithTheStateIsDeletedLast(t *testing.T) {
+	g, log := NewWithT(t), &deletionLog{}
+	stored := versions{{name: plan.Key{Name: "v3"}, number: 3, state: &State{}}, {name: plan.Key{Name: "v1"}, number: 1}, {name: plan.Key{Name: "v2"}, number: 2}}
+	g.Expect(newStore(log, "system").tidy(t.Context(), stored, func(int) bool { return false })).To(Succeed())
+	g.Expect(log.names).To(Equal([]string{"v1", "v2", "v3"}))
 }
 
 // fixedList is a feed that only ever lists these.
