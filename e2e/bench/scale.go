@@ -11,30 +11,28 @@ import (
 
 // figures are what is measured at one size of fleet.
 type figures struct {
-	coldStart, rotation, direct, cpu time.Duration
-	// besideWatching is a rotation in turns with directWatching.
-	besideWatching, directWatching time.Duration
+	cost
+	// besideDirect is a rotation in turns with direct, and besideStamping one in turns with stamping.
+	besideDirect, direct           time.Duration
+	besideStamping, stamping       time.Duration
 	peak, restartPeak, unreachable int
 }
 
-// measureFleet leaves the clusters on the hub. The direct writer takes two more open files for each.
-func (b *bench) measureFleet(size int, withDirect bool) (f figures) {
-	s := b.simulate(size)
+// compareWithDirect takes two more open files for each cluster.
+func (s *simulation) compareWithDirect(f *figures) {
+	f.besideDirect, f.direct = s.againstDirect(nil)
+	f.besideStamping, f.stamping = s.againstDirect(stampLike(s.seen.lastCopy.Load()))
+}
+
+// measurePeaks comes last, since it ends the controller and the clusters.
+func (s *simulation) measurePeaks(f *figures) {
 	defer s.listener.Close()
-	f.coldStart, f.cpu = s.coldStart, s.cpuOfRotation()
-	if withDirect {
-		f.rotation, f.direct = s.againstDirect(nil)
-		f.besideWatching, f.directWatching = s.againstDirect(stampLike(s.seen.lastCopy.Load()))
-	} else {
-		f.rotation = s.rotations(size)
-	}
 	f.peak, f.unreachable = peakMB(s.controller), s.everUnreachable()
 	s.restart()
-	s.rotations(size)
+	s.rotations(len(s.addresses))
 	f.restartPeak = peakMB(s.controller)
 	f.unreachable += s.everUnreachable()
 	check(s.controller.Stop())
-	return f
 }
 
 var clusterInLog = regexp.MustCompile(`fleet-\d+/c\d+`)
@@ -52,10 +50,18 @@ func (s *simulation) everUnreachable() int {
 }
 
 func (b *bench) scale() {
-	small := b.measureFleet(1000, true)
-	check(b.local.Close())
-	var large figures
-	onNewHub(b.ctx, func(b *bench) { large = b.measureFleet(5000, true) })
+	var small, large figures
+	var largeStart time.Duration
+	smallFleet := b.simulate(1000)
+	onNewHub(b.ctx, func(b *bench) {
+		largeFleet := b.simulate(5000)
+		costs := rotateInTurns(smallFleet, largeFleet)
+		small.cost, large.cost, largeStart = costs[0], costs[1], largeFleet.coldStart
+		largeFleet.compareWithDirect(&large)
+		largeFleet.measurePeaks(&large)
+	})
+	smallFleet.compareWithDirect(&small)
+	smallFleet.measurePeaks(&small)
 
 	times := func(name string, small, large time.Duration) []string {
 		return []string{name, seconds(small), seconds(large), ratio(large, small)}
@@ -63,50 +69,51 @@ func (b *bench) scale() {
 	sizes := func(name string, small, large int) []string {
 		return []string{name, fmt.Sprint(small, " MB"), fmt.Sprint(large, " MB"), ratio(large, small)}
 	}
+	against := func(ours, theirs time.Duration) string {
+		return fmt.Sprintf("%s (of %s)", ratio(ours, theirs), seconds(theirs))
+	}
 	printTable("SIMULATED clusters, each with 20 Secrets of 4 KiB, and a real hub",
 		[]string{"", "1,000 clusters", "5,000 clusters", "growth"},
-		times("cold start, until every copy is there", small.coldStart, large.coldStart),
+		times("cold start, until every copy is there (once)", smallFleet.coldStart, largeStart),
 		sizes("peak RSS", small.peak, large.peak),
 		sizes("peak RSS of a restart and 5 rotations", small.restartPeak, large.restartPeak),
-		times("CPU for a rotation (mean of 9)", small.cpu, large.cpu),
-		times("rotate 1 Secret (median of 9)", small.rotation, large.rotation),
-		times("the same, written directly", small.direct, large.direct),
-		times("the same, directly with a stamp and a watch", small.directWatching, large.directWatching),
-		[]string{"Secret Courier to direct", ratio(small.rotation, small.direct), ratio(large.rotation, large.direct), ""},
-		[]string{"to direct with a stamp and a watch, in later turns", ratio(small.besideWatching, small.directWatching), ratio(large.besideWatching, large.directWatching), ""},
+		times("rotate 1 Secret (median of 9, the sizes in turns)", small.rotation, large.rotation),
+		times("CPU for that (mean)", small.cpu, large.cpu),
+		[]string{"to direct, in turns with that", against(small.besideDirect, small.direct), against(large.besideDirect, large.direct), ""},
+		[]string{"to direct with a stamp and a watch, likewise", against(small.besideStamping, small.stamping), against(large.besideStamping, large.stamping), ""},
 		[]string{"clusters ever reported unreachable", fmt.Sprint(small.unreachable), fmt.Sprint(large.unreachable), ""})
 }
 
 // limit is the largest fleet that this process has the open files to play.
 func (b *bench) limit() {
-	f := b.measureFleet(10_000, false)
+	s := b.simulate(10_000)
+	f := figures{cost: rotateInTurns(s)[0]}
+	s.measurePeaks(&f)
 	printTable("10,000 SIMULATED clusters, each with 20 Secrets of 4 KiB, and a real hub",
-		[]string{"cold start, until every copy is there", seconds(f.coldStart)},
+		[]string{"cold start, until every copy is there", seconds(s.coldStart)},
 		[]string{"peak RSS", fmt.Sprint(f.peak, " MB")},
 		[]string{"peak RSS of a restart and 5 rotations", fmt.Sprint(f.restartPeak, " MB")},
-		[]string{"CPU for a rotation (mean of 9)", seconds(f.cpu)},
-		[]string{"rotate 1 Secret (median of 5)", seconds(f.rotation)},
+		[]string{"rotate 1 Secret (median of 9)", seconds(f.rotation)},
+		[]string{"CPU for that (mean)", seconds(f.cpu)},
 		[]string{"clusters ever reported unreachable", fmt.Sprint(f.unreachable)})
 }
 
-// cpu compares the binary with the one that BASELINE_BINARY names, if any.
+// cpu compares the binary with the one that BASELINE_BINARY names, or else with itself, which shows the noise.
 func (b *bench) cpu() {
-	measure := func(b *bench) (time.Duration, int) {
-		s := b.simulate(1000)
-		defer s.listener.Close()
-		defer s.controller.Kill()
-		return s.cpuOfRotation(), peakMB(s.controller)
-	}
-	cpu, peak := measure(b)
-	rows := [][]string{{"", "CPU for a rotation (mean of 9)", "peak RSS"}, {"this build", seconds(cpu), fmt.Sprint(peak, " MB")}}
-	if baseline := os.Getenv("BASELINE_BINARY"); baseline != "" {
-		check(b.local.Close())
-		onNewHub(b.ctx, func(b *bench) {
+	ours := b.simulate(1000)
+	defer ours.listener.Close()
+	onNewHub(b.ctx, func(b *bench) {
+		if baseline := os.Getenv("BASELINE_BINARY"); baseline != "" {
 			b.local.Binary = must(filepath.Abs(baseline))
-			otherCPU, otherPeak := measure(b)
-			rows = append(rows,
-				[]string{"the baseline", seconds(otherCPU), fmt.Sprint(otherPeak, " MB")}, []string{"ratio", ratio(cpu, otherCPU), ratio(peak, otherPeak)})
-		})
-	}
-	printTable("1,000 SIMULATED clusters, each with 20 Secrets of 4 KiB, and a real hub", rows...)
+		}
+		other := b.simulate(1000)
+		defer other.listener.Close()
+		costs := rotateInTurns(ours, other)
+		peak, otherPeak := peakMB(ours.controller), peakMB(other.controller)
+		printTable("1,000 SIMULATED clusters, each with 20 Secrets of 4 KiB, and a real hub",
+			[]string{"", "this build", filepath.Base(b.local.Binary), "ratio"},
+			[]string{"rotate 1 Secret (median of 9, in turns)", seconds(costs[0].rotation), seconds(costs[1].rotation), ratio(costs[0].rotation, costs[1].rotation)},
+			[]string{"CPU for that (mean)", seconds(costs[0].cpu), seconds(costs[1].cpu), ratio(costs[0].cpu, costs[1].cpu)},
+			[]string{"peak RSS", fmt.Sprint(peak, " MB"), fmt.Sprint(otherPeak, " MB"), ratio(peak, otherPeak)})
+	})
 }

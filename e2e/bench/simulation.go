@@ -91,15 +91,30 @@ func (s *simulation) rotations(clusters int) time.Duration {
 	return median(times)
 }
 
-// cpuOfRotation is the mean of 9. Each is counted with the pause after it, and so with its status, its garbage and three seconds of probes.
-func (s *simulation) cpuOfRotation() time.Duration {
+// cost is the median time of a fleet's rotations, and their mean CPU.
+type cost struct{ rotation, cpu time.Duration }
+
+// rotateInTurns rotates each fleet 9 times. The machine's speed drifts, so only what is measured in turns can be compared.
+// The CPU includes the pause after a rotation, and so its status, its garbage and some probes.
+func rotateInTurns(fleets ...*simulation) []cost {
 	const count = 9
-	s.rotate(len(s.addresses))
-	before := cpuTime(s.controller)
-	for range count {
+	for _, s := range fleets {
 		s.rotate(len(s.addresses))
 	}
-	return (cpuTime(s.controller) - before) / count
+	time.Sleep(pause)
+	costs, times := make([]cost, len(fleets)), make([][]time.Duration, len(fleets))
+	for range count {
+		for i, s := range fleets {
+			before := cpuTime(s.controller)
+			times[i] = append(times[i], s.deliverNow(&s.seen, s.courier(s.namespace), []string{"s-0"}, len(s.addresses), false))
+			time.Sleep(pause)
+			costs[i].cpu += (cpuTime(s.controller) - before) / count
+		}
+	}
+	for i := range costs {
+		costs[i].rotation = median(times[i])
+	}
+	return costs
 }
 
 // againstDirect takes turns with the direct writer.

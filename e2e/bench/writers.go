@@ -193,9 +193,16 @@ func inParallel(count int, do func(int) error) {
 	check(tasks.Wait())
 }
 
-// deliver times one write to so many clusters, after a pause in which the last one's aftermath can end.
+// pause lets the aftermath of a write end.
+const pause = 3 * time.Second
+
+// deliver times one write to so many clusters, after a pause.
 func (b *bench) deliver(seen *arrivals, write writer, names []string, clusters int, fresh bool) time.Duration {
-	time.Sleep(3 * time.Second)
+	time.Sleep(pause)
+	return b.deliverNow(seen, write, names, clusters, fresh)
+}
+
+func (b *bench) deliverNow(seen *arrivals, write writer, names []string, clusters int, fresh bool) time.Duration {
 	value := newValue()
 	return seen.time(b.ctx, value, len(names)*clusters, func() { write(names, value, fresh) })
 }
