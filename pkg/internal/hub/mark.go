@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -20,7 +21,7 @@ type Mark struct {
 	// versions has the resourceVersion of each Secret, and position is that of their list.
 	versions map[types.NamespacedName]string
 	position string
-	// registrations has an entry for each resource of the snapshot's clusters. That is nil if it cannot be listed.
+	// registrations has an entry for each resource that is served. That is nil if it cannot be listed.
 	registrations map[schema.GroupVersionResource]map[types.NamespacedName]remote.Registration
 	// moved and lost are the sources that must be known as such, unless they are back.
 	moved, lost []types.NamespacedName
@@ -62,6 +63,8 @@ func (h *Hub) Mark(ctx context.Context, snapshot *plan.Snapshot, moved, lost []t
 			m.registrations[resource] = found
 		case resource == secretsResource:
 			return nil, fmt.Errorf("list the hub's %s: %w", resource.Resource, err)
+		case apierrors.IsNotFound(err):
+			// An inventory's clusters outlast its kind, and no later list could prove them.
 		default:
 			m.registrations[resource] = nil // It proves none of them, and holds up no other kind.
 		}

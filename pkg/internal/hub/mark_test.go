@@ -100,3 +100,18 @@ func TestAMarkHasOnlyAClusterWhoseRegistrationIsTheSame(t *testing.T) {
 	}
 	run(t, cases)
 }
+
+func TestAKindThatCannotBeListedProvesNothingUnlessItHasGone(t *testing.T) {
+	cases := map[string]func(*stub){}
+	for resource, want := range map[string]bool{"forbidden": false, "uninstalled": true} {
+		cases[resource] = func(s *stub) {
+			s.startWith("east@2 registration")
+			east := s.latest().Clusters[remote.ID(named("east"))]
+			east.Registrations[0].Resource.Resource = resource
+			if got := s.mark(nil, nil).Has(east); got != want {
+				s.t.Errorf("got %v", got)
+			}
+		}
+	}
+	run(t, cases)
+}

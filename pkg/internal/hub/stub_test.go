@@ -145,16 +145,19 @@ func (s *stub) metadataFeed(resource schema.GroupVersionResource) conn.Feed {
 	if resource == secretsResource {
 		return s.secretsFeed()
 	}
-	return conn.NewFeed(forbidden{}, metav1.ListOptions{})
+	if resource.Resource == "uninstalled" {
+		return conn.NewFeed(refusing{apierrors.NewNotFound(resource.GroupResource(), "")}, metav1.ListOptions{})
+	}
+	return conn.NewFeed(refusing{apierrors.NewForbidden(resource.GroupResource(), "", errDown)}, metav1.ListOptions{})
 }
 
-type forbidden struct{}
+type refusing struct{ err error }
 
-func (forbidden) List(context.Context, metav1.ListOptions) (*metav1.PartialObjectMetadataList, error) {
-	return nil, apierrors.NewForbidden(namespacesResource.GroupResource(), "", errDown)
+func (r refusing) List(context.Context, metav1.ListOptions) (*metav1.PartialObjectMetadataList, error) {
+	return nil, r.err
 }
 
-func (forbidden) Watch(context.Context, metav1.ListOptions) (watch.Interface, error) {
+func (refusing) Watch(context.Context, metav1.ListOptions) (watch.Interface, error) {
 	return nil, errDown
 }
 
