@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"context"
 	"maps"
 	"strings"
 	"testing"
@@ -9,10 +10,10 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
-	"github.com/secret-courier/secret-courier/remote/conn"
 )
 
 func TestAClusterThatIsOnlyPendingIsNotSkipped(t *testing.T) {
@@ -46,20 +47,34 @@ func TestAPartialReportLeavesAClustersHealthAsItWas(t *testing.T) {
 	g.Expect(holdsUnknown).To(BeFalse())
 }
 
+type listOnly struct {
+	typedcorev1.SecretInterface
+	list *corev1.SecretList
+}
+
+func (l listOnly) List(context.Context, metav1.ListOptions) (*corev1.SecretList, error) {
+	return l.list, nil
+}
+
 func runnerWithAVersion(t *testing.T) *Runner {
-	store, list := newStore(nil, "system"), &corev1.SecretList{Items: []corev1.Secret{*storedVersion()}}
-	NewWithT(t).Expect(store.mirror.List(t.Context(), conn.NewFeed(fixedList{list}, metav1.ListOptions{}))).To(Succeed())
+	list := &corev1.SecretList{ListMeta: metav1.ListMeta{ResourceVersion: "1"}, Items: []corev1.Secret{*storedVersion()}}
+	store := newStore(listOnly{list: list}, "system")
+	NewWithT(t).Expect(store.mirror.List(t.Context(), store.feed())).To(Succeed())
 	runner := NewRunner(Options{Store: store, Changed: func() {}})
 	t.Cleanup(runner.queue.ShutDown)
 	return runner
 }
 
-// Those of a source that a restore has lost are kept, and the source may come back without its rollout.
-func TestVersionsAreDealtWithWhenTheirSourceComesWithoutARollout(t *testing.T) {
-	m, runner := threeWaves(t), runnerWithAVersion(t)
+func (m *model) removeRollout() {
 	maps.DeleteFunc(m.annotations, func(key, _ string) bool { return strings.HasPrefix(key, api.AnnotationRollout) })
 	m.edit("second")
 	m.route()
+}
+
+// Those of a source that a restore has lost are kept, and the source may come back without its rollout.
+func TestVersionsAreDealtWithWhenTheirSourceComesWithoutARollout(t *testing.T) {
+	m, runner := threeWaves(t), runnerWithAVersion(t)
+	m.removeRollout()
 	runner.SetWorld(m.world)
 	NewWithT(t).Expect(runner.queue.Len()).To(Equal(1))
 }

@@ -54,6 +54,10 @@ func (r *Runner) Mark(ctx context.Context) (func(*plan.World) bool, error) {
 			proven[name] = proven[name] || sameState(rollout, forPlan(stored.state(), stored.contents(), nil))
 			behind = behind || !proven[name]
 		}
+		// Without its rollout, the world would deliver a source that has to wait for the deletion of its versions.
+		for _, v := range r.Store.mirror.Items() {
+			behind = behind || (isRemoved(world.Routes[v.source]) && world.Rollouts[v.source] == nil)
+		}
 		return !behind
 	}, err
 }

@@ -19,3 +19,17 @@ func TestAStandbyFollowsAStepThatItSeesAfterTheSourceHasGone(t *testing.T) {
 	g.Expect(standby.run(t.Context())).To(Equal(now.Add(time.Hour)))
 	g.Expect(runner.Rollouts()[name].Status).To(HaveField("Wave", BeEquivalentTo(1)))
 }
+
+func TestNoShardIsTakenBeforeTheWorldHasARemovedRollout(t *testing.T) {
+	g, m, runner := NewWithT(t), threeWaves(t), runnerWithAVersion(t)
+	m.removeRollout()
+	reached, err := runner.Mark(t.Context())
+	g.Expect(err).NotTo(HaveOccurred())
+	world := *m.world
+	world.Rollouts = nil
+	g.Expect(reached(&world)).To(BeFalse())
+
+	(&step{Runner: runner, memory: &memory{}, name: name, world: &world, follows: true}).run(t.Context())
+	world.Rollouts = runner.Rollouts()
+	g.Expect(reached(&world)).To(BeTrue())
+}

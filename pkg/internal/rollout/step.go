@@ -63,10 +63,9 @@ func (s *step) run(ctx context.Context) time.Time {
 
 func (s *step) reconcile(ctx context.Context) (time.Time, error) {
 	route, stored := s.world.Routes[s.name], s.Store.of(s.name)
-	removed := route != nil && route.Source.Err == nil && route.Waves == nil
 	switch {
 	// A follower keeps a removed rollout until the other replica has deleted its versions.
-	case route == nil || (removed && (!s.follows || len(stored) == 0)):
+	case route == nil || (isRemoved(route) && (!s.follows || len(stored) == 0)):
 		return s.forget(ctx, stored, route == nil)
 	case s.follows:
 		*s.memory = memory{last: s.last}
@@ -85,6 +84,11 @@ func (s *step) reconcile(ctx context.Context) (time.Time, error) {
 		return until, err
 	}
 	return s.decide(ctx, route, stored)
+}
+
+// isRemoved reports whether a source exists, and is known to ask for no rollout.
+func isRemoved(route *plan.Route) bool {
+	return route != nil && route.Source.Err == nil && route.Waves == nil
 }
 
 // preview makes a new one only if there is a cause, since each has its own times and series.

@@ -164,10 +164,10 @@ func (s *Store) explain(err error) *plan.Problem {
 		return plan.NewProblem(api.ReasonForbidden, "a rollout stores its versions as Secrets in namespace %s, and the hub forbids that, so nothing moves on; "+
 			"let the controller create, patch and delete Secrets there, as config/default does, and check that namespace's quota", s.namespace)
 	case answered:
-		return plan.NewProblem(api.ReasonPending, "the rollout cannot be stored in namespace %s, since the hub answers %d; "+
+		return plan.NewProblem(api.ReasonPending, "the rollout's versions cannot be stored or deleted in namespace %s, since the hub answers %d; "+
 			"check its admission rules, and that the source and its shared inputs have under 1 MiB together", s.namespace, refusal.Status().Code)
 	}
-	return plan.NewProblem(api.ReasonPending, "the rollout cannot be stored, since the hub does not answer")
+	return plan.NewProblem(api.ReasonPending, "the rollout's versions cannot be stored or deleted, since the hub does not answer")
 }
 
 func encode[Value any](value Value) string {
