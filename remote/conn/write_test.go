@@ -145,3 +145,19 @@ func TestAnAnswerWithoutAKindIsASecret(t *testing.T) {
 		t.Errorf("got %v, %v", answer, err)
 	}
 }
+
+func TestARequestMadeOnTheWayCarriesNothingOfAWrite(t *testing.T) {
+	bodies := map[string]bool{}
+	issuer := clientOf(t, func(request *http.Request) (*http.Response, error) {
+		bodies["the issuer"] = request.Body != nil
+		return answerWith(http.StatusOK), nil
+	})
+	cluster := clientOf(t, func(request *http.Request) (*http.Response, error) {
+		bodies["the cluster"] = request.Body != nil
+		return answerWith(http.StatusOK), issuer.Probe(request.Context())
+	})
+	_, err := cluster.WriteSecret(t.Context(), http.MethodPost, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "apps"}}, false)
+	if err != nil || len(bodies) != 2 || bodies["the issuer"] || !bodies["the cluster"] {
+		t.Errorf("a body went to %v, and the error is %v", bodies, err)
+	}
+}
