@@ -12,6 +12,7 @@ import (
 // figures are what is measured at one size of fleet.
 type figures struct {
 	cost
+	coldStart time.Duration
 	// besideDirect is a rotation in turns with direct, and besideStamping one in turns with stamping.
 	besideDirect, direct           time.Duration
 	besideStamping, stamping       time.Duration
@@ -51,12 +52,11 @@ func (s *simulation) everUnreachable() int {
 
 func (b *bench) scale() {
 	var small, large figures
-	var largeStart time.Duration
 	smallFleet := b.simulate(1000)
 	onNewHub(b.ctx, func(b *bench) {
 		largeFleet := b.simulate(5000)
 		costs := rotateInTurns(smallFleet, largeFleet)
-		small.cost, large.cost, largeStart = costs[0], costs[1], largeFleet.coldStart
+		small, large = figures{cost: costs[0], coldStart: smallFleet.coldStart}, figures{cost: costs[1], coldStart: largeFleet.coldStart}
 		largeFleet.compareWithDirect(&large)
 		largeFleet.measurePeaks(&large)
 	})
@@ -74,7 +74,7 @@ func (b *bench) scale() {
 	}
 	printTable("SIMULATED clusters, each with 20 Secrets of 4 KiB, and a real hub",
 		[]string{"", "1,000 clusters", "5,000 clusters", "growth"},
-		times("cold start, until every copy is there (once)", smallFleet.coldStart, largeStart),
+		times("cold start, until every copy is there (once)", small.coldStart, large.coldStart),
 		sizes("peak RSS", small.peak, large.peak),
 		sizes("peak RSS of a restart and 5 rotations", small.restartPeak, large.restartPeak),
 		times("rotate 1 Secret (median of 9, the sizes in turns)", small.rotation, large.rotation),

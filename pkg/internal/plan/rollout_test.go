@@ -32,8 +32,8 @@ func TestACopyGoesByTheWaveOfTheRegistrationInItsStamp(t *testing.T) {
 	expect(t, "the twin in the first wave", outcomes(p)+" "+s.holds(pull), "pull>team RolloutWaiting map[token:one]")
 }
 
-// withStoredVersion delivers token=one by a rollout, and then edits the source.
-func withStoredVersion(t *testing.T, shared bool, data string, annotations ...string) (*hub, *server) {
+// withStoredVersion delivers token=one by a rollout, and then gives the source token=two and these annotations.
+func withStoredVersion(t *testing.T, shared bool, annotations ...string) (*hub, *server) {
 	h, s := newHub(), newServer("team")
 	h.register(edge)
 	h.composed(pairs("token=one"), toEdge, "rollout=1")
@@ -42,7 +42,7 @@ func withStoredVersion(t *testing.T, shared bool, data string, annotations ...st
 		Newest: stable, Stable: stable, Others: source.Pin{Version: source.VersionID{Series: "s", Number: 1}, Newest: 1, Stable: 1}, Shared: shared,
 	}}
 	h.sync(t, edge, s)
-	h.composed(pairs(data), append(annotations, toEdge)...)
+	h.composed(pairs("token=two"), append(annotations, toEdge)...)
 	h.sync(t, edge, s)
 	return h, s
 }
@@ -53,9 +53,9 @@ func TestARemovedRolloutIsWaitedForWhileOtherReplicasGoByItsVersions(t *testing.
 		h.sync(t, edge, s)
 		return outcomes(h.plan(edge, s)) + " " + s.holds(pull)
 	}
-	expect(t, "with one replica", state(withStoredVersion(t, false, "token=two")), delivers)
+	expect(t, "with one replica", state(withStoredVersion(t, false)), delivers)
 
-	h, s := withStoredVersion(t, true, "token=two")
+	h, s := withStoredVersion(t, true)
 	expect(t, "while they stay", state(h, s), waits)
 	refused := *h.Rollouts[key(pull)]
 	refused.Problem = plan.NewProblem(api.ReasonForbidden, "no")
@@ -67,7 +67,7 @@ func TestARemovedRolloutIsWaitedForWhileOtherReplicasGoByItsVersions(t *testing.
 
 func TestACopyIsNotRenamedAwayWhileTheStoredVersionsHoldTheNewOneUp(t *testing.T) {
 	for name, annotations := range map[string][]string{"a new version": {"name=other", "rollout=1"}, "a removed rollout": {"name=other"}} {
-		h, s := withStoredVersion(t, true, "token=two", annotations...)
+		h, s := withStoredVersion(t, true, annotations...)
 		h.afterDelay(t, edge, s)
 		expect(t, name, s.holds(pull)+" "+s.holds("team/other"), "map[token:one] nothing")
 

@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"context"
 	"maps"
 	"strings"
 	"testing"
@@ -10,7 +9,6 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/plan"
@@ -47,18 +45,9 @@ func TestAPartialReportLeavesAClustersHealthAsItWas(t *testing.T) {
 	g.Expect(holdsUnknown).To(BeFalse())
 }
 
-type listOnly struct {
-	typedcorev1.SecretInterface
-	list *corev1.SecretList
-}
-
-func (l listOnly) List(context.Context, metav1.ListOptions) (*corev1.SecretList, error) {
-	return l.list, nil
-}
-
 func runnerWithAVersion(t *testing.T) *Runner {
 	list := &corev1.SecretList{ListMeta: metav1.ListMeta{ResourceVersion: "1"}, Items: []corev1.Secret{*storedVersion()}}
-	store := newStore(listOnly{list: list}, "system")
+	store := newStore(fixedList{list: list}, "system")
 	NewWithT(t).Expect(store.mirror.List(t.Context(), store.feed())).To(Succeed())
 	runner := NewRunner(Options{Store: store, Changed: func() {}})
 	t.Cleanup(runner.queue.ShutDown)

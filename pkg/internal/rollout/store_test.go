@@ -49,7 +49,7 @@ func TestANamespaceHasABudget(t *testing.T) {
 		secret.Name, secret.Annotations[annotationSource], secret.Data = versionName(of, 2), of.String(), large.Data
 		list.Items = append(list.Items, *secret)
 	}
-	g.Expect(store.mirror.List(t.Context(), conn.NewFeed(fixedList{list}, metav1.ListOptions{}))).To(Succeed())
+	g.Expect(store.mirror.List(t.Context(), conn.NewFeed(fixedList{list: list}, metav1.ListOptions{}))).To(Succeed())
 	g.Expect(store.checkBudget(name, large)).To(HaveField("Reason", api.ReasonForbidden))
 	g.Expect(store.checkBudget(plan.Key{Namespace: "team", Name: "source-0"}, large)).To(Succeed())
 	g.Expect(store.checkBudget(plan.Key{Namespace: "other", Name: "token"}, large)).To(Succeed())
@@ -72,8 +72,11 @@ func TestTheVersionWithTheStateIsDeletedLast(t *testing.T) {
 	g.Expect(log.names).To(Equal([]string{"v1", "v2", "v3"}))
 }
 
-// fixedList is a feed that only ever lists these.
-type fixedList struct{ list *corev1.SecretList }
+// fixedList is a client that only ever lists these.
+type fixedList struct {
+	typedcorev1.SecretInterface
+	list *corev1.SecretList
+}
 
 func (f fixedList) List(context.Context, metav1.ListOptions) (*corev1.SecretList, error) {
 	return f.list, nil
