@@ -90,7 +90,8 @@ func (p *pipeline) newDelivery(ctx context.Context, s share) *delivery {
 			Limiter: p.recordWrites, HubRestored: p.restore != nil, DryRun: p.options.Fleet.DryRun,
 		}),
 		Has: s.has, Events: p.events, Log: logr.FromContextOrDiscard(ctx), Stopped: s.stopped,
-		RecordedVersions: p.statuses.RecordedVersions, Unseen: p.ledger.Unseen, Recall: d.workers.Recall, Publish: s.publish,
+		RecordedVersions: p.statuses.RecordedVersions, Unseen: p.ledger.Unseen, WasRegistered: p.ledger.WasRegistered,
+		Recall: d.workers.Recall, Publish: s.publish,
 	})
 	return d
 }

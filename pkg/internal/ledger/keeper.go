@@ -55,6 +55,8 @@ type Keeper struct {
 	verdicts map[model.Key]verdict
 	// clustersVersion is the ClustersVersion of the last snapshot whose clusters were taken into the ledger, or nil.
 	clustersVersion *int
+	// inherited has the clusters that the stored ledger named as registered when this keeper was opened. It never changes.
+	inherited map[remote.ID]api.RegistrationReference
 	// unseen has the clusters that the stored ledger names as registered, and that no snapshot has had since this keeper was opened.
 	unseen        map[remote.ID]api.RegistrationReference
 	firstSnapshot time.Time
@@ -68,7 +70,7 @@ func Open(ctx context.Context, options Options) (*Keeper, error) {
 	k.data = newDataWatcher(time.Now())
 	var err error
 	k.contents, err = k.store.read(ctx, options.Earlier)
-	k.unseen, k.contents.Registered = k.contents.Registered, nil
+	k.inherited, k.unseen, k.contents.Registered = k.contents.Registered, maps.Clone(k.contents.Registered), nil
 	if err == nil && len(k.store.mirror.Items()) == 0 && options.Earlier.Install != "" && !k.contents.Incomplete {
 		err = k.seedFromRecords(ctx)
 	}

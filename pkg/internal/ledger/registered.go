@@ -41,6 +41,12 @@ func (k *Keeper) Unseen() map[remote.ID]api.RegistrationReference {
 	return k.withUnseen(nil)
 }
 
+// WasRegistered reports whether the previous controller knew a cluster that would outlive its registration.
+func (k *Keeper) WasRegistered(id remote.ID) bool {
+	_, found := k.inherited[id]
+	return found
+}
+
 // withUnseen returns these clusters together with the unseen ones, until shardTakeoverTime
 // is over. It does not change the map that it is given. The caller holds mu.
 func (k *Keeper) withUnseen(registered map[remote.ID]api.RegistrationReference) map[remote.ID]api.RegistrationReference {

@@ -17,6 +17,9 @@ type UnseenCopy struct {
 	UID types.UID
 	// Presumed is set if nobody has seen the copy. Its source reaches the cluster, so an earlier run may have written it.
 	Presumed bool
+	// RecordLost is set on a presumed copy if an earlier run knew whether it is there, and its record has been lost.
+	// Only a list that covers its place then ends the presumption.
+	RecordLost bool
 	// Had is the content that the cluster's record says it holds, without the data.
 	// Outdated is set instead if the record says that the copy holds older content. If neither is set, its content is not known.
 	Had      *content.Content

@@ -50,6 +50,10 @@ func recall(record *Record, world *routing.World, recorded map[model.Key]string)
 			stamp.Target = model.Key{Namespace: namespace, Name: group.Name}
 			known.Stamp = new(stamp)
 			copies[stamp.Target] = new(known)
+			if namespace == model.AnyNamespace && !known.Presumed && group.Holds == api.HoldsUnknown {
+				// No copy can be read there, so only a list can account for it.
+				copies[stamp.Target].Presumed, copies[stamp.Target].RecordLost = true, true
+			}
 		}
 	}
 
@@ -59,6 +63,19 @@ func recall(record *Record, world *routing.World, recorded map[model.Key]string)
 		return !hadStatus || mentioned[src.Name.String()]
 	})
 	return model.RecordedCopies{Copies: plan.Presume(copies, world, world.Clusters[id], unrecorded), Listed: record.Listed}
+}
+
+// recallLost stands in for a record that an earlier run has written, and that has gone. Any source that had a status then may have copies.
+func recallLost(id remote.ID, world *routing.World, recorded map[model.Key]string) model.RecordedCopies {
+	sources := slices.DeleteFunc(slices.Concat(world.Reaching(id), world.Suspended(id)), func(src *source.Source) bool {
+		_, hadStatus := recorded[src.Name]
+		return !hadStatus
+	})
+	copies := plan.Presume(nil, world, world.Clusters[id], sources)
+	for _, presumed := range copies {
+		presumed.RecordLost = true
+	}
+	return model.RecordedCopies{Copies: copies}
 }
 
 // recallStamp returns a stamp for a group's copies from which the rules work out the

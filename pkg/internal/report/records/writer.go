@@ -48,6 +48,8 @@ type Options struct {
 	Stopped time.Time
 	// Unseen returns the clusters that were registered when the previous run ended, and have not been since. It may be nil.
 	Unseen func() map[remote.ID]api.RegistrationReference
+	// WasRegistered reports whether the previous run knew a cluster that would outlive its registration. It may be nil.
+	WasRegistered func(remote.ID) bool
 	// Recall gives a cluster's worker what the previous run saw there. A new state must follow.
 	Recall func(remote.ID, model.RecordedCopies)
 	// Publish is given each state with its Recorded filled in, and is given it again when Recorded changes.
@@ -223,6 +225,7 @@ func (w *Writer) Run(ctx context.Context) error { return w.writer.Run(ctx) }
 func (w *Writer) resume(ctx context.Context, objects []*api.ClusterDelivery) {
 	records, versions := join(objects), w.options.RecordedVersions(ctx)
 	w.replaceLost(records)
+	w.presumeLost(records, versions)
 	for id, stored := range records {
 		w.mu.Lock()
 		world, e := w.world, w.clusters[id]
@@ -243,6 +246,27 @@ func (w *Writer) resume(ctx context.Context, objects []*api.ClusterDelivery) {
 		w.mu.Unlock()
 		if ours && cluster != nil && !e.awaited && !replaced {
 			w.options.Recall(id, recall(stored, world, versions))
+		}
+	}
+}
+
+// presumeLost tells the worker of each cluster that has lost its record which copies may be there.
+func (w *Writer) presumeLost(found map[remote.ID]*Record, versions map[model.Key]string) {
+	w.mu.Lock()
+	world := w.world
+	w.mu.Unlock()
+	if w.options.WasRegistered == nil || len(versions) == 0 {
+		return
+	}
+	for id, cluster := range world.Clusters {
+		// The ledger names only the clusters that outlive their registrations, so any other may have had a record.
+		_, isInLedger := OutlivesRegistration(cluster)
+		if found[id] != nil || !w.options.Has(id) || cluster.Lifecycle.IsNew() || (isInLedger && !w.options.WasRegistered(id)) {
+			continue
+		}
+		if lost := recallLost(id, world, versions); len(lost.Copies) > 0 {
+			w.edit(id, func(e *entry) { e.state = nil })
+			w.options.Recall(id, lost)
 		}
 	}
 }

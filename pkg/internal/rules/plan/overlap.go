@@ -1,9 +1,11 @@
 package plan
 
 import (
+	"cmp"
 	"time"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/lazymap"
 	"github.com/secret-courier/secret-courier/pkg/internal/model"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/content"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/routing"
@@ -15,8 +17,14 @@ import (
 
 // forgottenCertificate says why a copy is not written, if that would take out a certificate whose overlap may not have ended. Otherwise it returns nil.
 func (p *planner) forgottenCertificate(key model.Key, src *source.Source, want *content.Content) *model.Problem {
+	if src.Spec.Overlap == 0 {
+		return nil
+	}
+	if p.Secrets[key] == nil {
+		key = p.predecessor(key, src)
+	}
 	current := p.Secrets[key]
-	if src.Spec.Overlap == 0 || current == nil || current.Stamp == nil || current.Digest.Equal(want.Digest) || p.wasEdited(key) {
+	if current == nil || current.Stamp == nil || current.Digest.Equal(want.Digest) || p.wasEdited(key) {
 		return nil
 	}
 	memory, stamp := src.Memory, current.Stamp
@@ -43,6 +51,20 @@ func (p *planner) forgottenCertificate(key model.Key, src *source.Source, want *
 	p.plan.Wake = model.Earliest(p.plan.Wake, until)
 	return model.NewProblem(api.ReasonHubRestored, "the copy has a certificate of which this hub has no record, and that may still overlap, so it stays as it is until %s; "+
 		"put that certificate back in an input, or to take it out now, run secret-courier promote %s --all", until.UTC().Format(time.RFC3339), src.Name)
+}
+
+// predecessor returns where a source has the copy that an empty target is to replace, under another name or kind. If it has none, that is the target.
+func (p *planner) predecessor(target model.Key, src *source.Source) model.Key {
+	if _, isKnown := p.renamed[src]; !isKnown {
+		others := map[string]model.Key{}
+		for _, key := range p.copiesOf(src.Name) {
+			if before, found := others[key.Namespace]; key.Name != target.Name && (!found || key.Name < before.Name) {
+				others[key.Namespace] = key
+			}
+		}
+		lazymap.Put(&p.renamed, src, others)
+	}
+	return cmp.Or(p.renamed[src][target.Namespace], target)
 }
 
 // wasLetGo reports whether somebody has asked, since a copy was written, that it hold what the hub has. Promoting one wave does not ask for that.

@@ -107,6 +107,8 @@ type planner struct {
 	unmatched map[model.Key][]routing.Suspect
 	// bySource has the places of each source's live copies, once copiesOf has been asked.
 	bySource map[model.Key][]model.Key
+	// renamed has the answers of predecessor, by namespace.
+	renamed map[*source.Source]map[string]model.Key
 	// unknown has the answers of holdsUnknown.
 	unknown map[*source.Source]bool
 	// reach is the last Reach that mayUse has worked out. mayUse is asked about one source many times in a row.

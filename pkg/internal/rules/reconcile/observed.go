@@ -1,6 +1,8 @@
 package reconcile
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/secret-courier/secret-courier/pkg/internal/model"
@@ -55,6 +57,19 @@ func (o *Observed) Lists(target model.Key) bool {
 		return o.ConfigMaps != nil && !o.ConfigMaps.AsOf.IsZero() && o.ConfigMaps.Includes(target.Namespace)
 	}
 	return o.Copies.Includes(target.Namespace)
+}
+
+// mayShow is Lists, but for AnyNamespace it is enough that some namespace was listed. Credentials
+// for single namespaces never cover them all, so nothing else could ever account for such a copy.
+func (o *Observed) mayShow(target model.Key) bool {
+	list := &o.Copies
+	if source.KindOf(target.Name) == source.ConfigMap {
+		list = o.ConfigMaps
+	}
+	if list == nil || target.Namespace != model.AnyNamespace {
+		return o.Lists(target)
+	}
+	return o.Lists(target) || slices.Contains(slices.Collect(maps.Values(list.Namespaces)), true)
 }
 
 // Coverage says how far the objects of one resource are known.

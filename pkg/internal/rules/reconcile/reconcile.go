@@ -126,6 +126,10 @@ func (r *reconciler) watchCopies() {
 
 // hasOwnCopies reports whether any came through this registration. Somebody may prune those, and then wait for the report to show it.
 func (r *reconciler) hasOwnCopies() bool {
+	// A ConfigMap that may not be listed counts, or nothing would notice that the right has come back.
+	if hasConfigMap(r.result.Memory.unseen) {
+		return true
+	}
 	for _, secret := range r.Observed.Secrets {
 		if secret.Stamp != nil && secret.Stamp.Registration == r.cluster.ID {
 			return true

@@ -69,6 +69,8 @@ func (k Known) StampOf(src *source.Source, namespace string) *model.Stamp {
 		stamp = unseen.Stamp
 	} else if secret := k.Secrets[key]; secret != nil {
 		stamp = secret.Stamp
+	} else if anywhere := k.Unseen[model.Key{Namespace: model.AnyNamespace, Name: key.Name}]; anywhere != nil && anywhere.RecordLost {
+		stamp = anywhere.Stamp
 	}
 	if stamp == nil || stamp.Source != src.Name {
 		return nil
@@ -81,6 +83,8 @@ func (k Known) Holds(src *source.Source, namespace string) api.Holds {
 	switch key, hasCopy := (model.Key{Namespace: namespace, Name: src.Spec.CopyName}), k.StampOf(src, namespace) != nil; {
 	case hasCopy && k.Unseen[key] != nil:
 		return k.Unseen[key].HoldsOf(src)
+	case hasCopy && k.Secrets[key] == nil:
+		return api.HoldsUnknown
 	case hasCopy:
 		return k.Secrets[key].HoldsOf(src)
 	case k.covers(src, namespace):

@@ -50,7 +50,7 @@ func (r *reconciler) stillUnseen(key model.Key, former *model.UnseenCopy) *model
 		return nil
 	case former.Presumed:
 		// Nobody has seen it, so a Secret without a stamp in its place is no sign of it.
-		if r.Observed.Complete {
+		if r.Observed.Complete && (!former.RecordLost || r.Observed.mayShow(key)) {
 			return nil
 		}
 		return former
@@ -80,7 +80,7 @@ func (r *reconciler) readUnseen() {
 	}
 	unseen := r.unseenCopies()
 	for _, key := range slices.SortedFunc(maps.Keys(unseen), model.CompareKeys) {
-		if r.Observed.Secrets[key] != nil || !r.Observed.Lists(key) {
+		if r.Observed.Secrets[key] != nil || !r.Observed.Lists(key) || unseen[key].Presumed {
 			continue
 		}
 		due, deleting := memory.deleting[key]
@@ -96,14 +96,14 @@ func (r *reconciler) readUnseen() {
 	}
 }
 
-// unseenCopies returns the unseen copies, without those that are only presumed or are about to be created
+// unseenCopies returns the unseen copies, without those that are presumed on no evidence or are about to be created
 // again. A Create fails if the copy is still there, and so tells as much as a read.
 func (r *reconciler) unseenCopies() map[model.Key]*model.UnseenCopy {
 	if len(r.result.Memory.unseen) == 0 {
 		return nil
 	}
 	unseen := maps.Clone(r.result.Memory.unseen)
-	maps.DeleteFunc(unseen, func(_ model.Key, c *model.UnseenCopy) bool { return c.Presumed })
+	maps.DeleteFunc(unseen, func(_ model.Key, c *model.UnseenCopy) bool { return c.Presumed && !c.RecordLost })
 	for i := range r.plan.Actions {
 		if action := &r.plan.Actions[i]; action.Verb == plan.Create && r.Observed.Lists(action.Key) {
 			delete(unseen, action.Key)
