@@ -129,7 +129,8 @@ func TestWhatCannotBeMergedIsNamedAndNotQuoted(t *testing.T) {
 }
 
 // fuzzMerge checks that a merge fails without a word of the values, or gives a result that merges into itself and has the second value in it.
-func fuzzMerge(f *testing.F, key string) {
+// They must also leave alone an entry of an earlier input, which format makes into a whole value.
+func fuzzMerge(f *testing.F, key, format, entry string) {
 	f.Helper()
 	f.Fuzz(func(t *testing.T, first, second string) {
 		src := merged(key, nil, []string{first, second})
@@ -143,17 +144,21 @@ func fuzzMerge(f *testing.F, key string) {
 		if again := outcome(merged(key, nil, []string{got, second}), key); got == "" || again != got {
 			t.Errorf("merging %q with the second value again gives %q", got, again)
 		}
+		if all := outcome(merged(key, nil, []string{fmt.Sprintf(format, entry), first, second}), key); !strings.Contains(all, entry) {
+			t.Errorf("the earlier input's entry is not in %q", all)
+		}
 	})
 }
 
 func FuzzMergeCertificates(f *testing.F) {
 	f.Add(one, "# comment\r\n"+other)
 	f.Add(one[:80], "\ufeff"+one)
-	fuzzMerge(f, "ca.crt")
+	fuzzMerge(f, "ca.crt", "%s", fixtures.Authority("earlier", farOff))
 }
 
 func FuzzMergeRegistries(f *testing.F) {
 	f.Add(`{"auths":{"https://a/v1/":{"auth":"x"}}}`, `{"auths":{"a":{},"b:5000/c":{"username":"u"}}}`)
 	f.Add(`{}`, `{"auths":{"a":null}}`)
-	fuzzMerge(f, corev1.DockerConfigJsonKey)
+	f.Add(`{"auths":{"a":{"auth":"a password that is cut sho`, `{}`)
+	fuzzMerge(f, corev1.DockerConfigJsonKey, `{"auths":{%s}}`, `"earlier.example/of-its-own":{"auth":"e"}`)
 }
