@@ -85,6 +85,15 @@ func TestTheStoredLedger(t *testing.T) {
 	g.Expect(readParts(map[int][]byte{0: []byte(`{"count": 2}`), 1: []byte("damaged")}).Incomplete).To(BeTrue())
 }
 
+func TestTheStoredLedgerSaysWhoHasHadConfigMaps(t *testing.T) {
+	const stored = `{"count": 1, "sources": {"team/git": {"uid": "uid", "hadConfigMaps": true}}}`
+	g := NewWithT(t)
+	contents := readParts(map[int][]byte{0: []byte(stored)})
+	g.Expect(contents.Sources).To(HaveKeyWithValue(git, &routing.Remembered{UID: "uid", HadConfigMaps: true}))
+	g.Expect(split(contents, 0)).To(HaveKeyWithValue(0, MatchJSON(stored)))
+	g.Expect(readParts(map[int][]byte{0: []byte(storedLedger)}).Sources[git].HadConfigMaps).To(BeFalse(), "an entry without the field has had only Secrets")
+}
+
 func TestNoPartOutgrowsAConfigMap(t *testing.T) {
 	for name, entries := range map[string]struct{ small, large int }{
 		"many small entries":                  {small: 8000},

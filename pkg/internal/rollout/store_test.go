@@ -2,8 +2,11 @@ package rollout
 
 import (
 	"context"
+	"encoding/base64"
 	"fmt"
+	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
@@ -13,7 +16,9 @@ import (
 
 	"github.com/secret-courier/secret-courier/internal/kube"
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/fixtures"
 	"github.com/secret-courier/secret-courier/pkg/internal/model"
+	"github.com/secret-courier/secret-courier/pkg/internal/rules/content"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/source"
 )
 
@@ -39,6 +44,68 @@ func TestAStoredVersionIsUnderstood(t *testing.T) {
 	g.Expect(v.state.Wave).To(Equal(1))
 	g.Expect(v.content.Inputs).To(ConsistOf(source.StagedInput{Name: "db", Type: corev1.SecretTypeOpaque}))
 	g.Expect(v.content.ChangedKeys(nil)).To(ConsistOf("+token"))
+}
+
+// copyFrom returns the name and the content that a stored version gives a cluster, while its source asks for a kind.
+func copyFrom(g Gomega, version *source.Staged, kind source.Kind, cluster string) (string, *content.Template) {
+	src := source.Parse(&corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name, Annotations: map[string]string{
+			api.AnnotationClusters: cluster, api.AnnotationKind: kind.String(), api.AnnotationKeys: "token",
+		}},
+		Data: map[string][]byte{"token": []byte("present")},
+	}, time.Time{})
+	g.Expect(src.Err).To(Succeed())
+	src = src.WithVersion(version, time.Time{})
+	src = src.Compose(src.Bind(fixtures.Cluster(cluster), nil), time.Time{})
+	g.Expect(src.Template).NotTo(BeNil())
+	return src.Spec.CopyName, src.Template
+}
+
+func TestAStoredVersionWithoutAKindIsOfSecrets(t *testing.T) {
+	g := NewWithT(t)
+	v, _ := parseObject(storedVersion())
+	g.Expect(v.content.Keeps).To(BeFalse())
+	version := v.content.With([]source.Entry{{Input: "for-east"}})
+	copyName, template := copyFrom(g, version, source.ConfigMap, "east")
+	g.Expect(copyName).To(Equal("token"))
+	g.Expect(template.Type()).To(Equal(corev1.SecretTypeOpaque))
+}
+
+func TestAStoredVersionOfConfigMapsWithAnOverlapIsUnderstood(t *testing.T) {
+	// These forms are on hubs. Every later release must understand them.
+	const (
+		layout = `{"type":"Opaque","configMap":true,"annotations":{"secret-courier.io/from":"root,for-${cluster.name}?",` +
+			`"secret-courier.io/keys":"ca.crt","secret-courier.io/merge":"ca.crt"},"inputs":[{"name":"root","type":"Opaque"}],"keeps":true}`
+		entriesFormat = `{"input":"for-east"}
+{"input":"for-west"}
+{"cluster":"team/east","kept":{"ca.crt":"%s"}}
+{"cluster":"team/west"}
+`
+	)
+	g, end := NewWithT(t), time.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC)
+	present, onAll, onEast := fixtures.Authority("present", end), fixtures.Authority("on all", end), fixtures.Authority("on east", end)
+	entries := fmt.Sprintf(entriesFormat, base64.StdEncoding.EncodeToString([]byte(onEast)))
+	head, part := storedVersion(), newSecret(name, identity{number: 2}, 1)
+	head.Annotations["version.secret-courier.io/layout"], head.Annotations["version.secret-courier.io/entries"] = layout, fmt.Sprint(len(entries))
+	head.Data = map[string][]byte{"1.ca.crt": []byte(present), "kept.ca.crt": []byte(onAll)}
+	part.Annotations["version.secret-courier.io/part"], part.Data = "1", map[string][]byte{"entries": []byte(entries)}
+	var all objects
+	for _, secret := range []*corev1.Secret{head, part} {
+		o, isVersion := parseObject(secret)
+		g.Expect(isVersion).To(BeTrue())
+		all = append(all, o)
+	}
+	version := all.load(nil).contents[2]
+	g.Expect(encode(version.Layout)).To(MatchJSON(layout))
+	g.Expect(string(encodeEntries(version.Entries))).To(Equal(entries))
+
+	for cluster, want := range map[string][]string{"east": {present, onAll, onEast}, "west": {present, onAll}} {
+		copyName, template := copyFrom(g, version, source.Secret, cluster)
+		g.Expect(copyName).To(Equal("configmap/token"))
+		g.Expect(template.Type()).To(Equal(content.TypeConfigMap))
+		bundle := string(template.On(id(cluster)).Data()["ca.crt"])
+		g.Expect(strings.SplitAfter(bundle, "-----END CERTIFICATE-----\n")).To(ConsistOf(append(want, "")), cluster)
+	}
 }
 
 // storedEntries is on hubs. Every later release must understand it.
