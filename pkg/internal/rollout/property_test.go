@@ -16,6 +16,8 @@ import (
 	"pgregory.net/rapid"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/model"
+	"github.com/secret-courier/secret-courier/pkg/internal/rules/content"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/source"
 	"github.com/secret-courier/secret-courier/remote"
 )
@@ -41,8 +43,10 @@ type history struct {
 	// mayGoBack has the clusters for which something has asked for an earlier token, since they got the one that they hold.
 	mayGoBack  sets.Set[remote.ID]
 	hadPrivate sets.Set[remote.ID]
-	tokens     []string
-	backup     storedRollout
+	// public has the values that an input has had while the source asked for ConfigMaps.
+	public sets.Set[string]
+	tokens []string
+	backup storedRollout
 }
 
 func numberOf(token string) int {
@@ -64,6 +68,11 @@ func (h *history) check(at remote.ID, written *corev1.Secret) {
 	}
 	if written.Data["private"] != nil {
 		h.hadPrivate.Insert(at)
+	}
+	for key, value := range written.Data {
+		if written.Type == content.TypeConfigMap && (key == "private" || !h.public.Has(string(value))) {
+			h.Fatalf("%s got %s=%s in a ConfigMap, and that was only ever meant for a Secret: %s", at, key, value, h.stored[h.name].state)
+		}
 	}
 	if token == before || token == "override" {
 		return
@@ -89,6 +98,24 @@ func (h *history) token() string { return h.tokens[len(h.tokens)-1] }
 func (h *history) setToken(token string) {
 	h.tokens = append(h.tokens, token)
 	h.setInput("shared", "token="+token, "private=key")
+}
+
+// setKind lists the keys too, since a ConfigMap needs that.
+func (h *history) setKind(kind source.Kind) {
+	if kind == source.ConfigMap {
+		h.annotate("keys=token,own")
+	}
+	h.annotate("kind=" + kind.String())
+}
+
+func (h *history) notePublicValues() {
+	for _, input := range h.inputs {
+		if input.State == source.InputReady && h.annotations[api.AnnotationKind] == source.ConfigMap.String() {
+			for _, value := range input.Data.Data() {
+				h.public.Insert(string(value))
+			}
+		}
+	}
 }
 
 func (h *history) askToGoBack() { h.mayGoBack.Insert(h.ids()...) }
@@ -136,18 +163,19 @@ func (h *history) join(name, ring string) {
 
 var (
 	someRing  = rapid.SampledFrom([]string{"dev", "test", "prod"})
+	someKind  = rapid.SampledFrom([]source.Kind{source.Secret, source.ConfigMap})
 	someWaves = rapid.SampledFrom([]string{"1", "ring=dev; 30%", "1; ring=test; 2", "ring!=prod; ring=test"})
 )
 
 // edits are what people and other systems do.
 func (h *history) edits() map[string]func(*rapid.T) {
 	some := func(t *rapid.T) remote.ID { return rapid.SampledFrom(h.ids()).Draw(t, "cluster") }
-	kind := rapid.SampledFrom([]string{"good", "good", "bad", "bad", "slow"})
+	quality := rapid.SampledFrom([]string{"good", "good", "bad", "bad", "slow"})
 	return map[string]func(*rapid.T){
-		"rotate": func(t *rapid.T) { h.setToken(fmt.Sprint(kind.Draw(t, "kind"), h.serial)) },
+		"rotate": func(t *rapid.T) { h.setToken(fmt.Sprint(quality.Draw(t, "quality"), h.serial)) },
 		"revert": func(t *rapid.T) { h.setToken(rapid.SampledFrom(h.tokens).Draw(t, "token")); h.askToGoBack() },
 		"rotate one": func(t *rapid.T) {
-			h.setInput("own-"+some(t).Name, fmt.Sprint("own=", rapid.SampledFrom([]string{"good", "bad"}).Draw(t, "kind"), h.serial))
+			h.setInput("own-"+some(t).Name, fmt.Sprint("own=", rapid.SampledFrom([]string{"good", "bad"}).Draw(t, "quality"), h.serial))
 		},
 		"override":     func(*rapid.T) { h.setInput("own-c1", "own=good", "token=override") },
 		"delete input": func(t *rapid.T) { h.setInput(rapid.SampledFrom([]string{"shared", "own-c3"}).Draw(t, "input")) },
@@ -156,7 +184,7 @@ func (h *history) edits() map[string]func(*rapid.T) {
 			h.annotate("from=shared, own-${cluster.name}" + rapid.SampledFrom([]string{"", "?", ", extra?", "-missing"}).Draw(t, "from"))
 		},
 		"edit waves": func(t *rapid.T) { h.annotate("rollout=" + someWaves.Draw(t, "waves")) },
-		"hand over":  func(t *rapid.T) { h.rename(); h.setToken(fmt.Sprint(kind.Draw(t, "kind"), h.serial)) },
+		"hand over":  func(t *rapid.T) { h.rename(); h.setToken(fmt.Sprint(quality.Draw(t, "quality"), h.serial)) },
 		"relabel":    func(t *rapid.T) { h.clusters[some(t)].ring = someRing.Draw(t, "ring") },
 		"drain":      func(t *rapid.T) { c := h.clusters[some(t)]; c.drained = !c.drained },
 		"die":        func(t *rapid.T) { c := h.clusters[some(t)]; c.dead = !c.dead },
@@ -181,6 +209,7 @@ func TestRandomHistories(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		h := &history{
 			excused: map[string]bool{}, filled: sets.New[string](), beyondFirstWave: sets.New[remote.ID](), mayGoBack: sets.New[remote.ID](), hadPrivate: sets.New[remote.ID](),
+			public: sets.New[string](),
 			simulation: newSimulation(t, "from=shared, own-${cluster.name}", "rollout="+someWaves.Draw(t, "waves"),
 				"rollout-soak="+rapid.SampledFrom([]string{"0", "1m"}).Draw(t, "soak"),
 				"rollout-tolerance="+rapid.SampledFrom([]string{"10%", "1"}).Draw(t, "tolerance"),
@@ -197,6 +226,8 @@ func TestRandomHistories(t *testing.T) {
 		for i, ring := range []string{"dev", "test", "prod", "prod", "prod"} {
 			h.join(fmt.Sprint("c", 2*i+1), ring)
 		}
+		h.setKind(someKind.Draw(t, "kind"))
+		h.notePublicValues()
 		h.settle()
 
 		actions := map[string]func(*rapid.T){
@@ -211,6 +242,7 @@ func TestRandomHistories(t *testing.T) {
 		for name, edit := range h.edits() {
 			actions[name] = func(t *rapid.T) {
 				edit(t)
+				h.notePublicValues()
 				h.beyondFirstWave.Clear()
 				for range rapid.IntRange(0, 6).Draw(t, "rounds") {
 					h.round()
@@ -231,6 +263,7 @@ func (h *history) expectAGoodValueEverywhere() {
 	h.clusters[id("c1")].ring = "dev"
 	h.annotate("rollout-promotion=auto", "keys=token", "from=shared, own-${cluster.name}")
 	h.setToken(fmt.Sprint("good", h.serial))
+	h.notePublicValues()
 	for round := range 40 {
 		if round == 10 && h.load().Phase == api.RolloutHalted && h.load().Survey != "" {
 			h.request(source.Promote) // A new hub cannot tell whether the first data that it sees is good.
@@ -239,4 +272,11 @@ func (h *history) expectAGoodValueEverywhere() {
 		h.now = h.now.Add(time.Minute)
 	}
 	h.expect("Complete 0:" + strings.Repeat(" "+h.token(), len(h.clusters)))
+	for at, c := range h.clusters {
+		// What an earlier hub has left is not this one's to remove.
+		hasLeftover := c.former != nil && model.NewSecret(c.former).Stamp.Install.UID == h.install.UID
+		if hasLeftover || targetOf(c.copy).Name != h.source.Spec.CopyName {
+			h.Fatalf("%s still has a copy of another kind than %s", at, h.source.Spec.Kind())
+		}
+	}
 }

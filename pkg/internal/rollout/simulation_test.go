@@ -18,6 +18,7 @@ import (
 	"github.com/secret-courier/secret-courier/pkg/internal/lazymap"
 	"github.com/secret-courier/secret-courier/pkg/internal/model"
 	"github.com/secret-courier/secret-courier/pkg/internal/report"
+	"github.com/secret-courier/secret-courier/pkg/internal/rules/content"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/plan"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/reconcile"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/routing"
@@ -25,10 +26,16 @@ import (
 	"github.com/secret-courier/secret-courier/remote"
 )
 
-var (
-	name   = model.Key{Namespace: "team", Name: "token"}
-	target = model.Key{Namespace: "team", Name: "copy"}
-)
+var name = model.Key{Namespace: "team", Name: "token"}
+
+// targetOf returns the key of a copy, which has the form of a Secret whatever its kind.
+func targetOf(held *corev1.Secret) model.Key {
+	kind := source.Secret
+	if held.Type == content.TypeConfigMap {
+		kind = source.ConfigMap
+	}
+	return model.Key{Namespace: "team", Name: kind.Qualify("copy")}
+}
 
 // failer is what testing.T and rapid.T share.
 type failer interface {
@@ -55,8 +62,9 @@ type simulation struct {
 	// hidden are the clusters of an inventory that cannot be listed. Their rings are not seen.
 	hidden []remote.ID
 
-	source   *source.Source
-	accepted *source.Targeting
+	source        *source.Source
+	accepted      *source.Targeting
+	hadConfigMaps bool
 	// These are lost in a crash.
 	world    *routing.World
 	fleet    string
@@ -65,7 +73,7 @@ type simulation struct {
 	states   *report.States
 
 	events []string
-	// wrote, if set, is called before a cluster's copy is written.
+	// wrote, if set, is called before a cluster's copy is written, or gives way to the former one.
 	wrote func(remote.ID, *corev1.Secret)
 }
 
@@ -79,10 +87,11 @@ type cluster struct {
 	ring          string
 	dead, drained bool
 	// check, unless it is Unproven, is the verdict of the cluster's check on any value.
-	check  model.Verdict
-	copy   *corev1.Secret
-	writes int
-	memory reconcile.Memory
+	check model.Verdict
+	// copy is the one that was written last. former is the one of the other kind, until that is removed.
+	copy, former *corev1.Secret
+	writes       int
+	memory       reconcile.Memory
 }
 
 // holds returns the values of the copy, in the order of their keys.
@@ -140,6 +149,7 @@ func (m *simulation) annotate(entries ...string) {
 	}, m.now)
 	if m.source.Err == nil {
 		m.accepted = m.source.Spec.Targeting()
+		m.hadConfigMaps = m.hadConfigMaps || m.source.Spec.Kind() == source.ConfigMap
 	}
 }
 
@@ -223,7 +233,7 @@ func (m *simulation) route() *routing.Route {
 	}
 	snapshot := routing.Snapshot{
 		Sources: map[model.Key]*source.Source{m.name: m.source}, Inputs: m.inputs, Rollouts: m.rollouts, Taken: m.now,
-		Ledger: routing.Ledger{Sources: map[model.Key]*routing.Remembered{m.name: {Accepted: m.accepted}}},
+		Ledger: routing.Ledger{Sources: map[model.Key]*routing.Remembered{m.name: {Accepted: m.accepted, HadConfigMaps: m.hadConfigMaps}}},
 	}
 	m.addClusters(&snapshot)
 	m.world = routing.NewWorld(snapshot, model.Policy{Prune: true}, m.install, m.world)
@@ -311,8 +321,11 @@ func (m *simulation) sync(at remote.ID) {
 	c := m.clusters[at]
 	for more := true; more; {
 		observed := reconcile.Observed{Cluster: m.world.Clusters[at], Complete: true, Secrets: map[model.Key]*model.Secret{}}
-		if c.copy != nil {
-			observed.Secrets[target] = model.NewSecret(c.copy)
+		observed.ConfigMaps = &reconcile.Coverage{AsOf: m.now, Watched: true}
+		for _, held := range []*corev1.Secret{c.copy, c.former} {
+			if held != nil {
+				observed.Secrets[targetOf(held)] = model.NewSecret(held)
+			}
 		}
 		if c.dead {
 			observed.Problem = model.NewProblem(api.ReasonClusterUnreachable, "it is dead")
@@ -329,7 +342,13 @@ func (m *simulation) sync(at remote.ID) {
 func (m *simulation) perform(at remote.ID, request reconcile.Request) (applied reconcile.Applied) {
 	switch c := m.clusters[at]; request := request.(type) {
 	case reconcile.Delete:
-		c.copy = nil
+		if request.Key == targetOf(c.copy) {
+			if c.former != nil && !request.Drains && m.wrote != nil {
+				m.wrote(at, c.former)
+			}
+			c.copy = c.former
+		}
+		c.former = nil
 	case reconcile.Write:
 		if request.Verb == plan.Restamp {
 			m.Fatalf("the copy on %s is held as %s", at, request.Stamp.Held)
@@ -338,6 +357,9 @@ func (m *simulation) perform(at remote.ID, request reconcile.Request) (applied r
 		written := request.Secret(func() string { return fmt.Sprint(m.serial) })
 		if m.wrote != nil {
 			m.wrote(at, written)
+		}
+		if c.copy != nil && targetOf(c.copy) != request.Key {
+			c.former = c.copy
 		}
 		c.copy, c.writes = written, c.writes+1
 	case reconcile.Check:
