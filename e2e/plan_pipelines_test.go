@@ -18,8 +18,8 @@ type planDocument struct {
 	Error   string
 	Summary struct{ Changes, UpToDate, NotCompared, Waiting int }
 	Changes []struct {
-		Action, Source, Cluster, Name string
-		Keys                          struct{ Added, Changed, Removed, Unknown []string }
+		Action, Source, Cluster, Name, Fate string
+		Keys                                struct{ Added, Changed, Removed, Unknown []string }
 	}
 	Waiting        []struct{ Source, Cluster, Reason string }
 	Leftovers      []struct{ Source, Cause string }

@@ -280,6 +280,146 @@ spec:
                 maxItems: 20
                 type: array
                 x-kubernetes-list-type: atomic
+              outline:
+                description: Outline has what decides which clusters the source reaches.
+                properties:
+                  accepted:
+                    description: Accepted is the last targeting that was not suspected
+                      of a typo, while the source is invalid or is suspected of one.
+                    properties:
+                      clusterNamespaces:
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      clusterSelector:
+                        type: string
+                      clusters:
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      excludeClusters:
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      excludeNamespaces:
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      from:
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      interimClusterSelectors:
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      interimNamespaceSelectors:
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      namespaceSelector:
+                        type: string
+                      namespaces:
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    type: object
+                  excluded:
+                    additionalProperties:
+                      description: ExcludedClusters are sets of clusters, each as
+                        short hashes of their names.
+                      properties:
+                        atOnce:
+                          description: AtOnce has those that an entry matched when
+                            it was new.
+                          type: string
+                        later:
+                          description: Later has those that have come to match since.
+                          type: string
+                      type: object
+                    description: Excluded has the clusters whose display names each
+                      entry of exclude-clusters has matched.
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  meant:
+                    additionalProperties:
+                      type: string
+                    description: Meant has the cluster that each entry of clusters
+                      stands for, on a hub whose clusters can have display names.
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  name:
+                    description: Name is the name of the copies. If they are ConfigMaps,
+                      it has the form configmap/NAME.
+                    type: string
+                  omitted:
+                    description: Omitted is set if there is no room for the other
+                      fields.
+                    type: boolean
+                  onDelete:
+                    description: OnDelete is delete or keep.
+                    type: string
+                  paused:
+                    description: Paused is set while the source is paused.
+                    type: boolean
+                  targeting:
+                    description: Targeting is what the source asks for. It is absent
+                      while the source is invalid.
+                    properties:
+                      clusterNamespaces:
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      clusterSelector:
+                        type: string
+                      clusters:
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      excludeClusters:
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      excludeNamespaces:
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      from:
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      interimClusterSelectors:
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      interimNamespaceSelectors:
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      namespaceSelector:
+                        type: string
+                      namespaces:
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    type: object
+                type: object
               overrides:
                 description: Overrides is set if a key that is not merged is in several
                   inputs, or in an input and the source.

@@ -114,3 +114,8 @@ rules:
   - apiGroups: [secret-courier.io]
     resources: [secretdeliveries, clusterdeliveries]
     verbs: [get, list, watch]
+  # Only these show whether the status objects are being kept up to date.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [secret-courier, secret-courier-status]
+    verbs: [get]

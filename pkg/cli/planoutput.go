@@ -9,6 +9,7 @@ import (
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/command/preview"
+	"github.com/secret-courier/secret-courier/pkg/internal/command/survey"
 	"github.com/secret-courier/secret-courier/pkg/internal/command/words"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/plan"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/reconcile"
@@ -25,15 +26,12 @@ func (o *planOutput) print(out screen) {
 	if !o.Finished {
 		return
 	}
-	o.printWaves(out)
+	printWaves(out, o.Waves)
 	if len(o.Changes) > 0 {
 		out.table([]string{"ACTION", "SOURCE", "CLUSTER", "TARGET", "CHANGES"}, o.changeRows())
 		out.line("")
 	}
-	if o.Summary.Waiting > 0 {
-		out.table([]string{"WAITING", "SOURCE", "CLUSTER", "TARGET", "MESSAGE"}, o.waitingRows())
-		out.line("")
-	}
+	printWaiting(out, o.Waiting, o.Leftovers)
 	notCompared := ""
 	if o.Summary.NotCompared > 0 {
 		notCompared = fmt.Sprintf(", %d not compared", o.Summary.NotCompared)
@@ -77,9 +75,16 @@ func (o *planOutput) changeRows() (rows [][]cell) {
 	return rows
 }
 
+func printWaiting(out screen, waiting []preview.WaitingTarget, leftovers []survey.Leftover) {
+	if len(waiting)+len(leftovers) > 0 {
+		out.table([]string{"WAITING", "SOURCE", "CLUSTER", "TARGET", "MESSAGE"}, waitingRows(waiting, leftovers))
+		out.line("")
+	}
+}
+
 // waitingRows lists the first of a source's targets that wait on one cluster for one reason, and counts the others.
-func (o *planOutput) waitingRows() (rows [][]cell) {
-	for rest := o.Waiting; len(rest) > 0; {
+func waitingRows(waiting []preview.WaitingTarget, leftovers []survey.Leftover) (rows [][]cell) {
+	for rest := waiting; len(rest) > 0; {
 		first, alike := rest[0], 1
 		for alike < len(rest) && rest[alike].Source == first.Source && rest[alike].Cluster == first.Cluster && rest[alike].Reason == first.Reason {
 			alike++
@@ -96,7 +101,7 @@ func (o *planOutput) waitingRows() (rows [][]cell) {
 		}
 		rest = rest[alike:]
 	}
-	for _, l := range o.Leftovers {
+	for _, l := range leftovers {
 		rows = append(rows, append([]cell{fateCell(l.Fate)}, cells(l.Source, l.Cluster, l.Namespace+"/"+l.Name, string(l.Cause)+": "+l.Advice)...))
 	}
 	slices.SortStableFunc(rows, func(a, b []cell) int {
@@ -105,12 +110,12 @@ func (o *planOutput) waitingRows() (rows [][]cell) {
 	return rows
 }
 
-func (o *planOutput) printWaves(out screen) {
-	if len(o.Waves) == 0 {
+func printWaves(out screen, waves []preview.Wave) {
+	if len(waves) == 0 {
 		return
 	}
 	var rows [][]cell
-	for _, wave := range o.Waves {
+	for _, wave := range waves {
 		rows = append(rows, cells(strconv.Itoa(wave.Wave), wave.Source, wave.Selects, cmp.Or(words.FirstOf(wave.Clusters, 10), "-")))
 	}
 	out.table([]string{"WAVE", "SOURCE", "SELECTS", "CLUSTERS"}, rows)

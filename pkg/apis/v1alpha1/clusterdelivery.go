@@ -70,6 +70,9 @@ type ClusterDeliveryStatus struct {
 	// +optional
 	// +listType=atomic
 	Fingerprints []string `json:"fingerprints,omitempty"`
+	// Outline has what else decides which sources reach the cluster. It is absent once the cluster is Deregistered.
+	// +optional
+	Outline *ClusterOutline `json:"outline,omitempty"`
 	// Install is the UID of the namespace of the controller that wrote this.
 	Install types.UID `json:"install"`
 

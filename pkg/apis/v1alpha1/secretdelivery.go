@@ -53,6 +53,10 @@ type SecretDeliveryStatus struct {
 	// +optional
 	Registrations *RegistrationsStatus `json:"registrations,omitempty"`
 
+	// Outline has what decides which clusters the source reaches.
+	// +optional
+	Outline *SourceOutline `json:"outline,omitempty"`
+
 	// Rollout is set if the source has a rollout, once its first version is stored.
 	// +optional
 	Rollout *RolloutStatus `json:"rollout,omitempty"`

@@ -13,6 +13,7 @@ import (
 	"github.com/secret-courier/secret-courier/pkg/internal/report/removals"
 	"github.com/secret-courier/secret-courier/pkg/internal/report/status"
 	"github.com/secret-courier/secret-courier/pkg/internal/rollout"
+	"github.com/secret-courier/secret-courier/pkg/internal/rules/outline"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/routing"
 )
 
@@ -22,6 +23,7 @@ type outputs struct {
 	status   *status.Writer
 	removals *removals.Tracker
 	info     *controllerinfo.Writer
+	census   outline.Counter
 	// earlier is what the previous writer of the outputs had published.
 	earlier *controllerinfo.Info
 	// silentShards has the shards that have stopped reporting. It is nil without shards.
@@ -44,7 +46,9 @@ func (p *pipeline) newOutputs(ctx context.Context, earlier *controllerinfo.Info)
 
 // describe returns the content of the controller's ConfigMap.
 func (p *pipeline) describe(out *outputs) *controllerinfo.Info {
-	info := controllerinfo.New(out.states.World(), out.removals.All())
+	world := out.states.World()
+	info := controllerinfo.New(world, out.removals.All())
+	info.Census = out.census.Count(world)
 	info.Namespace, info.Kinds, info.AdHoc, info.LeaderElect = p.options.Namespace, p.options.Kinds, p.options.adHoc, p.options.LeaderElect
 	if silent := out.silentShards.Load(); silent != nil {
 		info.Shards, info.SilentShards = p.options.Shards, *silent

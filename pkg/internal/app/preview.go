@@ -10,7 +10,9 @@ import (
 	"github.com/secret-courier/secret-courier/internal/kube"
 	"github.com/secret-courier/secret-courier/pkg/internal/hub"
 	"github.com/secret-courier/secret-courier/remote"
+	"github.com/secret-courier/secret-courier/remote/provider/argocd"
 	"github.com/secret-courier/secret-courier/remote/provider/capi"
+	"github.com/secret-courier/secret-courier/remote/provider/kubeconfig"
 )
 
 // ClusterDraft is what a manifest can say of a Cluster API Cluster.
@@ -34,4 +36,22 @@ func PreviewClusters(ctx context.Context, loaded *hub.Hub, secrets []*corev1.Sec
 		}
 		return provider
 	})
+}
+
+// ClustersOf returns the clusters that some Secrets and Clusters register, one for each registration, with no regard to the hub.
+func ClustersOf(secrets []*corev1.Secret, drafts []ClusterDraft) (clusters []remote.Cluster) {
+	for _, provider := range []remote.Provider{kubeconfig.Provider{}, new(capi.Provider).With(drafts), argocd.Provider{}} {
+		found, _ := provider.Clusters(secretList(secrets)) // Only reading the hub can fail.
+		clusters = append(clusters, found...)
+	}
+	return clusters
+}
+
+// secretList implements remote.Secrets for Secrets that register clusters themselves.
+type secretList []*corev1.Secret
+
+func (secretList) Get(_, _ string) (*corev1.Secret, error) { return nil, nil }
+
+func (l secretList) Matching(test func(metav1.Object) bool) ([]*corev1.Secret, error) {
+	return slices.DeleteFunc(slices.Clone(l), func(secret *corev1.Secret) bool { return !test(secret) }), nil
 }

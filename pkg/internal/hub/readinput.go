@@ -96,6 +96,7 @@ func unreadable(name types.NamespacedName, err error) source.Input {
 }
 
 // Drafts are inputs by their names, and the consents of Namespaces, that a command has read from manifests. They take the place of what is on the hub.
+// A nil Secret stands for one that is deleted.
 type Drafts struct {
 	Secrets  map[types.NamespacedName]*corev1.Secret
 	Consents map[string]source.Consent
@@ -124,7 +125,9 @@ func (h *Hub) ReadInputs(ctx context.Context, names map[types.NamespacedName]boo
 	for name := range names {
 		reads.Go(func() error {
 			var input source.Input
-			if drafted := drafts.Secrets[name]; drafted != nil {
+			if drafted, found := drafts.Secrets[name]; found && drafted == nil {
+				input = h.judgeInput(name, nil, consents[name.Namespace])
+			} else if found {
 				stored := *drafted
 				stored.ResourceVersion = "draft"
 				input = h.judgeInput(name, &stored, consents[name.Namespace])

@@ -202,6 +202,88 @@ spec:
                 description: Omitted counts the targets and leftovers for which there
                   is no room in Groups.
                 type: integer
+              outline:
+                description: Outline has what else decides which sources reach the
+                  cluster. It is absent once the cluster is Deregistered.
+                properties:
+                  allowClustersFrom:
+                    description: AllowClustersFrom is the annotation of that name
+                      on the cluster's Namespace on the hub.
+                    type: string
+                  ambiguous:
+                    description: Ambiguous is set if somebody has to choose between
+                      them.
+                    type: boolean
+                  duplicated:
+                    description: Duplicated is set if the registrations cannot be
+                      taken for one cluster.
+                    type: boolean
+                  ignored:
+                    description: Ignored is set if the cluster belongs to an Argo
+                      CD project that --argocd-projects does not list.
+                    type: boolean
+                  limited:
+                    description: Limited is set if a registration opens only some
+                      of the cluster's namespaces.
+                    type: boolean
+                  new:
+                    description: New is set if the cluster has never been ready.
+                    type: boolean
+                  omitted:
+                    description: Omitted is set if there is no room for the other
+                      fields, or for all of the cluster's labels.
+                    type: boolean
+                  paused:
+                    description: Paused is set if the cluster's manager has paused
+                      it.
+                    type: boolean
+                  pausedBy:
+                    description: PausedBy names the Secrets that pause the cluster,
+                      and do not register it.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  registrations:
+                    description: Registrations are the hub objects that register the
+                      cluster. The first supplies the credentials.
+                    items:
+                      description: RegistrationOutline is what one hub object says
+                        of a cluster.
+                      properties:
+                        annotations:
+                          additionalProperties:
+                            type: string
+                          description: Annotations has allow-from, drain and paused,
+                            if the object has them.
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        inventory:
+                          description: Inventory is the name of the inventory that
+                            lists the object.
+                          type: string
+                        kind:
+                          type: string
+                        labels:
+                          additionalProperties:
+                            type: string
+                          description: Labels are the object's own. They are absent
+                            if it is the cluster's only registration.
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        name:
+                          type: string
+                        outranked:
+                          description: Outranked is set if the object adds only its
+                            labels and restrictions.
+                          type: boolean
+                      required:
+                      - kind
+                      - name
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
               part:
                 description: Part is set if Groups is spread over several objects.
                   Their other fields are the same.

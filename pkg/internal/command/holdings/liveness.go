@@ -61,6 +61,9 @@ func NewLiveness(info *controllerinfo.Info, leases Leases, now time.Time) Livene
 	return Liveness{Down: fmt.Sprintf("no replica holds the lease, so nothing is delivered and status is out of date; see kubectl get pods -n %s", info.Namespace)}
 }
 
+// IsConfirmed reports whether a Lease shows that a controller is running.
+func (l Liveness) IsConfirmed() bool { return l.leased }
+
 // Outage says why the controller is known not to be looking after some or all clusters. It is empty if that is not known.
 func (l Liveness) Outage() string {
 	switch {

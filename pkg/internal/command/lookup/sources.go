@@ -97,3 +97,17 @@ func (h *Hub) sources(ctx context.Context, namespace string, selection metav1.Li
 	}
 	return sources, nil
 }
+
+// Outlines returns the outline in each SecretDelivery of one namespace, or of all. It is nil if the object has none.
+func (h *Hub) Outlines(ctx context.Context, namespace string) (map[types.NamespacedName]*api.SourceOutline, error) {
+	outlines := map[types.NamespacedName]*api.SourceOutline{}
+	_, err := kube.Each(ctx, kube.NewFeed(h.Deliveries.In(namespace), metav1.ListOptions{}), func(delivery *api.SecretDelivery) {
+		outlines[types.NamespacedName{Namespace: delivery.Namespace, Name: delivery.Name}] = delivery.Status.Outline
+	})
+	if apierrors.IsNotFound(err) {
+		return nil, ErrNoStatusCRD
+	} else if err != nil {
+		return nil, h.Explain(err)
+	}
+	return outlines, nil
+}

@@ -28,6 +28,8 @@ type gaps struct {
 	writer, ownKeys string
 	// keepsType is set if the Secret keeps its type unless the manifest gives one.
 	keepsType bool
+	// leavesSecret is set if the Secret normally stays when the object that makes it is deleted.
+	leavesSecret bool
 	// sealed is set for a SealedSecret, whose controller replaces all of a Secret unless that asks to be patched.
 	sealed bool
 }

@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"regexp"
-	"slices"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -36,39 +34,6 @@ var ErrNothingToPlan = errors.New("-f: found no Secret; a manifest needs apiVers
 
 func (m *Manifest) concernsUs() bool {
 	return !m.foreign && (m.Kind != KindNamespace || source.NewHubNamespace(m.Secret) != nil)
-}
-
-// ReadFiles returns the manifests in some files, of which - is standard input. It fails if the files have nothing to plan for.
-func ReadFiles(names []string, stdin io.Reader) (manifests []*Manifest, err error) {
-	for _, name := range names {
-		found, err := readFile(name, stdin)
-		if err != nil {
-			return nil, fmt.Errorf("-f %s: %w", name, err)
-		}
-		for _, m := range found {
-			m.File = name
-		}
-		manifests = append(manifests, found...)
-	}
-	if len(names) > 0 && !slices.ContainsFunc(manifests, (*Manifest).concernsUs) {
-		return nil, ErrNothingToPlan
-	}
-	return manifests, nil
-}
-
-func readFile(name string, stdin io.Reader) ([]*Manifest, error) {
-	if name == "-" {
-		return readManifests(stdin, maxFileSize)
-	}
-	file, err := os.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	if info, err := file.Stat(); err == nil && info.IsDir() {
-		return nil, errors.New("it is a directory; give each file its own -f")
-	}
-	return readManifests(file, maxFileSize)
 }
 
 // readManifests returns the YAML or JSON documents that concern us. It fails if the input has more bytes than the limit.

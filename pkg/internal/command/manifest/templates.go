@@ -69,7 +69,7 @@ func readCertificate(document json.RawMessage) (*Manifest, error) {
 	m := fromTemplate("Certificate", object.Metadata, spec.SecretTemplate, spec.SecretName, "spec.secretTemplate")
 	m.Secret.Type = corev1.SecretTypeTLS
 	m.gaps = &gaps{
-		why: "cert-manager issues them", writer: "cert-manager", ownKeys: "cert-manager.io/",
+		why: "cert-manager issues them", writer: "cert-manager", ownKeys: "cert-manager.io/", leavesSecret: true,
 		// Only some issuers give their CA, and a trust store needs it.
 		possibleKeys: []string{"ca.crt"}, anyKeys: hasEncrypted(document),
 	}
@@ -176,6 +176,7 @@ func readExternalSecret(document json.RawMessage) (*Manifest, error) {
 	m.gaps = &gaps{
 		why: "they come from a secret store", writer: "externalsecrets.external-secrets.io/", ownKeys: "reconcile.external-secrets.io/",
 		anyKeys: target.CreationPolicy == "Merge" || target.CreationPolicy == "CreateOrMerge", templated: target.Template != nil, keepsType: true,
+		leavesSecret: cmp.Or(target.CreationPolicy, "Owner") != "Owner",
 	}
 	if template.MergePolicy == "Merge" || len(template.Data)+len(template.TemplateFrom) == 0 {
 		m.gaps.anyKeys = m.gaps.anyKeys || len(spec.DataFrom) > 0

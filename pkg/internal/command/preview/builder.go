@@ -188,7 +188,7 @@ func (b *builder) addRoute(route *routing.Route) {
 	}
 
 	if b.isAsked(src) {
-		b.output.addWaves(route)
+		b.output.Waves = append(b.output.Waves, wavesOf(route)...)
 		b.output.addOverrides(route)
 	}
 	if route.Warning != "" && b.isAsked(src) {
@@ -205,7 +205,7 @@ func (b *builder) addRoute(route *routing.Route) {
 	}
 	for _, refusal := range route.Refusals {
 		switch {
-		case !b.isAsked(src) && !b.isAffected(refusal.Cluster):
+		case !b.isAsked(src) && !mayBeAmong(b.affected, refusal.Cluster):
 		case looksBeyond && refusal.Cluster.Namespace == "":
 			// The bare name may be that of a cluster in a namespace that was not read.
 			b.addUnseenName(refusal.Cluster)
@@ -223,9 +223,9 @@ func (b *builder) addRoute(route *routing.Route) {
 	}
 }
 
-// isAffected reports whether a name, as a source writes it, may stand for an affected cluster.
-func (b *builder) isAffected(asked remote.ID) bool {
-	for id := range b.affected {
+// mayBeAmong reports whether a name, as a source writes it, may stand for one of some clusters.
+func mayBeAmong(clusters sets.Set[remote.ID], asked remote.ID) bool {
+	for id := range clusters {
 		if id.Name == asked.Name && id.Namespace == cmp.Or(asked.Namespace, id.Namespace) {
 			return true
 		}
@@ -243,7 +243,9 @@ func (b *builder) addUnseenName(name remote.ID) {
 }
 
 func (b *builder) addWaiting(name types.NamespacedName, cluster string, target model.Key, problem *model.Problem) {
-	b.output.Waiting = append(b.output.Waiting, WaitingTarget{
-		Source: name.String(), Cluster: cluster, Namespace: target.Namespace, Name: target.Name, Reason: problem.Reason, Message: problem.Message,
-	})
+	b.output.Waiting = append(b.output.Waiting, newWaiting(name, cluster, target, problem))
+}
+
+func newWaiting(name types.NamespacedName, cluster string, target model.Key, problem *model.Problem) WaitingTarget {
+	return WaitingTarget{Source: name.String(), Cluster: cluster, Namespace: target.Namespace, Name: target.Name, Reason: problem.Reason, Message: problem.Message}
 }

@@ -45,6 +45,8 @@ type overlay struct {
 
 	// secrets has every Secret and ConfigMap among the manifests, by the name that it would have as an input.
 	secrets map[types.NamespacedName]*manifest.Forecast
+	// deleted has those of the secrets that the change deletes.
+	deleted sets.Set[types.NamespacedName]
 	// consents has the Namespaces among the manifests that set or remove allow-read.
 	consents map[string]*manifest.Forecast
 	// assumedConsents has the Namespaces that the caller may not read, and whose consent some input needs.
@@ -66,29 +68,37 @@ type registration struct {
 	live *corev1.Secret
 }
 
-func newOverlay(ctx context.Context, hub *visibleHub, manifests []*manifest.Manifest, resumes bool, r *Remarks) (*overlay, error) {
+func newOverlay(ctx context.Context, hub *visibleHub, change manifest.Change, resumes bool, r *Remarks) (*overlay, error) {
 	o := &overlay{
 		hub: hub, remarks: r, resumes: resumes, snapshot: hub.view.Snapshot, checked: []manifest.Checked{},
 		sources: map[types.NamespacedName]*manifest.Forecast{}, affected: sets.New[remote.ID](), unusable: map[remote.ID]*model.Problem{},
 		secrets: map[types.NamespacedName]*manifest.Forecast{}, consents: map[string]*manifest.Forecast{},
 		registrations: map[types.NamespacedName]registration{}, drafts: map[types.NamespacedName]app.ClusterDraft{},
-		registered: sets.New[types.NamespacedName](), liveClusters: map[string][]app.ClusterDraft{},
+		deleted: sets.New[types.NamespacedName](), registered: sets.New[types.NamespacedName](), liveClusters: map[string][]app.ClusterDraft{},
 	}
-	o.snapshot.Sources = maps.Clone(hub.view.Snapshot.Sources)
+	o.snapshot.Sources, o.snapshot.Departed = maps.Clone(o.snapshot.Sources), maps.Clone(o.snapshot.Departed)
 	for _, cluster := range hub.view.Snapshot.Clusters {
 		o.registered.Insert(secretsOf(cluster)...)
 	}
 	remarked := len(r.NotChecked)
-	for _, m := range manifests {
+	for _, m := range change.After {
 		if err := o.add(ctx, m); err != nil {
 			return nil, fmt.Errorf("read %s from the hub: %w", m.Subject(), hub.Explain(err))
 		}
 	}
-	o.uncertain = len(r.NotChecked) > remarked
-	if len(o.registrations)+len(o.drafts) == 0 {
-		return o, nil
+	for _, m := range r.deletions(change) {
+		if err := o.remove(ctx, m); err != nil {
+			return nil, fmt.Errorf("read %s from the hub: %w", m.Subject(), hub.Explain(err))
+		}
 	}
-	return o, o.previewClusters(ctx)
+	o.uncertain = len(r.NotChecked) > remarked
+	if len(o.registrations)+len(o.drafts) > 0 {
+		if err := o.previewClusters(ctx); err != nil {
+			return nil, err
+		}
+	}
+	r.checkDeletedNamespaces(change, &o.snapshot)
+	return o, nil
 }
 
 // world returns the sources and clusters as the controller would see them next.
@@ -187,40 +197,45 @@ func (o *overlay) addSecret(ctx context.Context, m *manifest.Manifest) error {
 	if registers && f.Obstacle == "" {
 		o.registrations[name] = registration{Forecast: f, live: live}
 		if live != nil && m.Kind == manifest.KindSecret {
-			o.noteKeptLabels(f, live)
+			o.remarks.noteKeptLabels(f, live)
 		}
 	}
 	return nil
 }
 
-func (o *overlay) addCluster(ctx context.Context, m *manifest.Manifest) (err error) {
-	name := m.Name()
+// liveCluster returns a Cluster as it is on the hub. It has only its name if there is none.
+func (o *overlay) liveCluster(ctx context.Context, name types.NamespacedName) (_ app.ClusterDraft, err error) {
 	if _, listed := o.liveClusters[name.Namespace]; !listed {
 		o.liveClusters[name.Namespace], err = app.ListClusterDrafts(ctx, o.hub.Client, name.Namespace)
-		if err != nil {
-			return err
-		}
 	}
-	live := app.ClusterDraft{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}}
 	for _, cluster := range o.liveClusters[name.Namespace] {
 		if cluster.Name == name.Name {
-			live = cluster
+			return cluster, nil
 		}
+	}
+	return app.ClusterDraft{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}}, err
+}
+
+func (o *overlay) addCluster(ctx context.Context, m *manifest.Manifest) error {
+	name := m.Name()
+	live, err := o.liveCluster(ctx, name)
+	if err != nil {
+		return err
 	}
 	f := m.Forecast(&corev1.Secret{ObjectMeta: live.ObjectMeta}, true)
 	o.checked = append(o.checked, o.remarks.check(f, true))
 	f.KeepPause(&corev1.Secret{ObjectMeta: live.ObjectMeta})
 	if f.Obstacle == "" {
 		o.drafts[name] = app.ClusterDraft{ObjectMeta: f.Result.ObjectMeta, Paused: m.PausesCluster(&live, live.Paused)}
-		o.noteKeptLabels(f, &live)
+		o.remarks.noteKeptLabels(f, &live)
 	}
 	return nil
 }
 
 // noteKeptLabels is for whoever expects a label to go because the manifest lacks it.
-func (o *overlay) noteKeptLabels(f *manifest.Forecast, live metav1.Object) {
+func (r *Remarks) noteKeptLabels(f *manifest.Forecast, live metav1.Object) {
 	if kept := f.KeptLabels(live); len(kept) > 0 {
-		o.remarks.note("%s keeps %s that the manifest lacks (%s), since applying removes only what was applied before",
+		r.note("%s keeps %s that the manifest lacks (%s), since applying removes only what was applied before",
 			f.Subject(), words.Count(len(kept), "label", "labels"), words.FirstOf(kept, 5))
 	}
 }

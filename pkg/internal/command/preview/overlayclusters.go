@@ -47,8 +47,7 @@ func (o *overlay) previewClusters(ctx context.Context) error {
 	for _, id := range slices.SortedFunc(maps.Keys(before.Clusters), model.CompareIDs) {
 		if clusters[id] == nil {
 			o.affected.Insert(id)
-			o.remarks.warn(id.String(), fmt.Sprintf("the cluster would no longer be registered, and %s it now. Its copies would be "+
-				"neither updated nor deleted; to remove them, drain it first", words.Count(len(before.Reaching(id)), "source reaches", "sources reach")))
+			o.remarks.warnOfDeregistration(before, id)
 		}
 	}
 	for _, checked := range o.checked {
@@ -81,4 +80,9 @@ func secretsOf(cluster *remote.Cluster) []types.NamespacedName {
 		}
 	}
 	return names
+}
+
+func (r *Remarks) warnOfDeregistration(before *routing.World, id remote.ID) {
+	r.warn(id.String(), fmt.Sprintf("the cluster would no longer be registered, and %s it now. Its copies would be "+
+		"neither updated nor deleted; to remove them, drain it first", words.Count(len(before.Reaching(id)), "source reaches", "sources reach")))
 }

@@ -22,7 +22,9 @@ import (
 func (o *overlay) compose(ctx context.Context, world *routing.World) *routing.World {
 	drafts := hub.Drafts{Secrets: map[types.NamespacedName]*corev1.Secret{}, Consents: map[string]source.Consent{}}
 	for name, f := range o.secrets {
-		if f.Obstacle == "" {
+		if o.deleted.Has(name) {
+			drafts.Secrets[name] = nil
+		} else if f.Obstacle == "" {
 			drafts.Secrets[name] = f.Result
 		}
 	}

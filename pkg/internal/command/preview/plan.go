@@ -126,14 +126,15 @@ func marked(changes []string, sign string) []string {
 	return keys
 }
 
-func (p *Plan) addWaves(route *routing.Route) {
+func wavesOf(route *routing.Route) (waves []Wave) {
 	for i, clusters := range route.Waves {
 		wave := Wave{Source: route.Source.Name.String(), Wave: i + 1, Selects: route.Source.Spec.Rollout.Waves[i].Text, Clusters: []string{}}
 		for _, id := range clusters {
 			wave.Clusters = append(wave.Clusters, id.String())
 		}
-		p.Waves = append(p.Waves, wave)
+		waves = append(waves, wave)
 	}
+	return waves
 }
 
 func (p *Plan) addOverrides(route *routing.Route) {
@@ -145,10 +146,14 @@ func (p *Plan) addOverrides(route *routing.Route) {
 	}
 }
 
-func (p *Plan) finish() {
-	slices.SortStableFunc(p.Waiting, func(a, b WaitingTarget) int {
+func sortWaiting(waiting []WaitingTarget) {
+	slices.SortStableFunc(waiting, func(a, b WaitingTarget) int {
 		return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.Namespace, b.Namespace))
 	})
+}
+
+func (p *Plan) finish() {
+	sortWaiting(p.Waiting)
 	p.Summary.Changes, p.Summary.Waiting = len(p.Changes), len(p.Waiting)+len(p.Leftovers)
 	p.Uncertain = p.Uncertain || slices.ContainsFunc(p.Unseen, func(c survey.UnseenCluster) bool { return c.Reason == reasonOutOfSight })
 	p.Finished = true

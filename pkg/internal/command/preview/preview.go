@@ -2,6 +2,7 @@
 //
 // It reads as much of the hub as the caller may (visibleHub), lays the manifests over that (overlay), inspects
 // the clusters, and keeps what was asked about (builder). With --strict, it then judges the plan (strictFacts).
+// The files status*.go make the plan of --status-only, which goes by the status objects alone.
 package preview
 
 import (
@@ -26,8 +27,8 @@ import (
 
 // Options say what to plan for.
 type Options struct {
-	// Manifests are planned as if they were applied. If there are any, the plan is about them alone.
-	Manifests []*manifest.Manifest
+	// Change is planned as if it were applied. If it has any manifests, the plan is about them alone.
+	Change manifest.Change
 	// Namespace has the sources to show, unless AllNamespaces is set. A manifest that names no namespace goes there.
 	Namespace     string
 	AllNamespaces bool
@@ -39,12 +40,13 @@ type Options struct {
 
 // Run fills in a plan. It returns an error if none could be made, if a manifest is invalid, or if the plan fails --strict.
 func Run(ctx context.Context, h *lookup.Hub, options Options, output *Plan) error {
-	namespaces := placeManifests(options.Manifests, options.Namespace)
+	manifests := options.Change.All()
+	namespaces := placeManifests(manifests, options.Namespace)
 	visible, err := readVisible(ctx, h, namespaces, options.ContextNamespace, output.Remarks)
 	if err != nil {
 		return err
 	}
-	applied, err := newOverlay(ctx, visible, options.Manifests, options.Strict, output.Remarks)
+	applied, err := newOverlay(ctx, visible, options.Change, options.Strict, output.Remarks)
 	if err != nil {
 		return err
 	}
@@ -52,10 +54,10 @@ func Run(ctx context.Context, h *lookup.Hub, options Options, output *Plan) erro
 	if err != nil {
 		return err
 	}
-	if manifest.OnlyConfigMaps(options.Manifests) && len(applied.sources) == 0 {
+	if manifest.OnlyConfigMaps(manifests) && len(applied.sources) == 0 {
 		return manifest.ErrNothingToPlan
 	}
-	hasManifests := len(options.Manifests) > 0
+	hasManifests := len(manifests) > 0
 	b := &builder{output: output, world: world, sight: visible.sight, forecasts: applied.sources, affected: applied.affected}
 	b.asked = func(name types.NamespacedName) bool {
 		if hasManifests {

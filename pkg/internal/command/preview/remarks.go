@@ -2,6 +2,7 @@ package preview
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/secret-courier/secret-courier/pkg/internal/command/manifest"
 )
@@ -23,6 +24,8 @@ type Remark struct {
 	Message string `json:"message"`
 	// LacksRights is set if the caller may not read what it would take to check the subject. That fails --strict.
 	LacksRights bool `json:"lacksRights,omitempty"`
+	// Undecided is set if the subject may gain or lose copies that the plan does not show. That fails --strict.
+	Undecided bool `json:"undecided,omitempty"`
 }
 
 // NewRemarks takes a function that shows each remark to the user as soon as it is made.
@@ -49,6 +52,17 @@ func (r *Remarks) lacksRights(subject, message string) {
 	r.NotChecked[len(r.NotChecked)-1].LacksRights = true
 }
 
+// undecided is notChecked for something that may change who has a Secret.
+func (r *Remarks) undecided(subject, message string) {
+	r.notChecked(subject, message)
+	r.NotChecked[len(r.NotChecked)-1].Undecided = true
+}
+
+// failing returns the remarks that fail --strict.
+func (r *Remarks) failing() []Remark {
+	return slices.DeleteFunc(slices.Clone(r.NotChecked), func(remark Remark) bool { return !remark.LacksRights && !remark.Undecided })
+}
+
 // leftOut is notChecked for the plan as a whole.
 func (r *Remarks) leftOut(format string, args ...any) {
 	message := fmt.Sprintf(format, args...)
@@ -59,13 +73,17 @@ func (r *Remarks) leftOut(format string, args ...any) {
 // check checks the annotations of a forecast, and remarks on what that finds.
 func (r *Remarks) check(f *manifest.Forecast, registers bool) manifest.Checked {
 	checked := f.Check(registers)
+	r.remarkOn(checked)
+	return checked
+}
+
+func (r *Remarks) remarkOn(checked manifest.Checked) {
 	for _, warning := range checked.Warnings {
 		r.warn(checked.Subject, warning)
 	}
 	for _, message := range checked.Unchecked {
 		r.notChecked(checked.Subject, message)
 	}
-	return checked
 }
 
 // checkAlone is check for a manifest that is not compared with the hub.

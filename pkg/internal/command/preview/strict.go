@@ -9,6 +9,7 @@ import (
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/command/words"
 	"github.com/secret-courier/secret-courier/pkg/internal/model"
+	"github.com/secret-courier/secret-courier/remote"
 )
 
 // strictFacts is all that --strict judges a plan by.
@@ -17,8 +18,16 @@ type strictFacts struct {
 	held    []heldCopy
 	// withdrawn has the sources that would lose copies on a cluster that could not be read.
 	withdrawn []sourceOnCluster
-	// unchecked has what the caller may not read enough to check.
+	// unchecked has what the caller may not read enough to check, and what the plan cannot decide.
 	unchecked []Remark
+}
+
+// withdraw notes, once, that a source would lose copies on a cluster that could not be read.
+func (f *strictFacts) withdraw(name model.Key, id remote.ID, r *Remarks) {
+	if at := (sourceOnCluster{name.String(), id.String()}); !slices.Contains(f.withdrawn, at) {
+		f.withdrawn = append(f.withdrawn, at)
+		r.notChecked(at.source, "it would lose copies on "+at.cluster+", which could not be read in full; plan again once it can be, or leave --strict out")
+	}
 }
 
 // sourceOnCluster names a source and a cluster. The cluster is empty if the source has a problem before it gets to any.
@@ -76,15 +85,20 @@ func (f strictFacts) err() error {
 	for _, cause := range slices.Sorted(maps.Keys(held)) {
 		add("held as "+string(cause), held[cause])
 	}
-	var withdrawn, unchecked []string
+	var withdrawn, unchecked, undecided []string
 	for _, p := range f.withdrawn {
 		withdrawn = append(withdrawn, p.String())
 	}
 	add("taken from a cluster that could not be read", withdrawn)
 	for _, r := range f.unchecked {
-		unchecked = append(unchecked, r.Subject)
+		if r.Undecided {
+			undecided = append(undecided, r.Subject)
+		} else {
+			unchecked = append(unchecked, r.Subject)
+		}
 	}
 	add("not checked for lack of rights", slices.Compact(slices.Sorted(slices.Values(unchecked))))
+	add("not decided", slices.Compact(slices.Sorted(slices.Values(undecided))))
 	if len(causes) == 0 {
 		return nil
 	}

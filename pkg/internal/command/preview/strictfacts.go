@@ -41,13 +41,15 @@ func gatherStrictFacts(ctx context.Context, b *builder, applied *overlay, hasMan
 	}
 	if hasManifests {
 		for _, id := range slices.SortedFunc(maps.Keys(s.before.Clusters), model.CompareIDs) {
-			s.addWithdrawals(id, inspected[id])
-			s.addFreeze(id, inspected[id])
+			if !isDestroyed(s.before, s.world, id) {
+				s.addWithdrawals(id, inspected[id])
+				s.addFreeze(id, inspected[id])
+			}
 		}
 	}
 	s.addRecordedWithdrawals(ctx, inspections)
 	s.checkRightsOfSources()
-	s.facts.unchecked = slices.DeleteFunc(slices.Clone(b.output.NotChecked), func(r Remark) bool { return !r.LacksRights })
+	s.facts.unchecked = b.output.failing()
 	return s.facts
 }
 
@@ -203,8 +205,5 @@ func (s *strictGatherer) dropsHeld(id remote.ID, group api.TargetGroup) bool {
 }
 
 func (s *strictGatherer) withdraw(name model.Key, id remote.ID) {
-	if at := (sourceOnCluster{name.String(), id.String()}); !slices.Contains(s.facts.withdrawn, at) {
-		s.facts.withdrawn = append(s.facts.withdrawn, at)
-		s.output.notChecked(at.source, "it would lose copies on "+at.cluster+", which could not be read in full; plan again once it can be, or leave --strict out")
-	}
+	s.facts.withdraw(name, id, s.output.Remarks)
 }

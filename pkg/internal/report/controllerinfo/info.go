@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/secret-courier/secret-courier/pkg/internal/model"
+	"github.com/secret-courier/secret-courier/pkg/internal/rules/outline"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/routing"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/source"
 	"github.com/secret-courier/secret-courier/remote"
@@ -65,6 +66,9 @@ type Info struct {
 	SilentShards []int `json:"silentShards,omitempty"`
 	// HasClusters is set if any cluster is registered. A command then knows that there should be ClusterDelivery objects.
 	HasClusters bool `json:"hasClusters,omitempty"`
+
+	// Census tells whether the status objects are complete and up to date. A release that stores no outlines leaves it out.
+	Census *outline.Census `json:"census,omitempty"`
 
 	// Removals has the held, kept and pending copies of each cluster that has any.
 	// UnlistedClusters counts the clusters that are left out for lack of room.

@@ -12,6 +12,7 @@ import (
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/fixtures"
 	"github.com/secret-courier/secret-courier/pkg/internal/model"
+	"github.com/secret-courier/secret-courier/pkg/internal/rules/outline"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/plan"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/reconcile"
 	"github.com/secret-courier/secret-courier/remote"
@@ -35,7 +36,7 @@ func TestEveryClusterAndPartHasAValidNameOfItsOwn(t *testing.T) {
 func wideRecord(groups int) *Record {
 	cluster := fixtures.Cluster("east")
 	cluster.Labels = map[string]string{}
-	for i := range 2 * maxLabels {
+	for i := range 2 * outline.MaxLabels {
 		cluster.Labels[fmt.Sprintf("%0253d/%063d", i, i)] = strings.Repeat("v", 63)
 	}
 	record := describe(cluster, model.Install{})

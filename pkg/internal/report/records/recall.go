@@ -99,3 +99,12 @@ func recallStamp(group *api.TargetGroup, cluster remote.ID, install model.Instal
 	}
 	return stamp
 }
+
+// Copies returns the copies that a cluster may hold, by its record and by the sources that reach it in a world.
+func Copies(record *Record, world *routing.World) map[model.Key]*model.UnseenCopy {
+	hadStatus := map[model.Key]string{}
+	for _, src := range world.Reaching(remote.ParseID(record.Cluster)) {
+		hadStatus[src.Name] = ""
+	}
+	return recall(record, world, hadStatus).Copies
+}

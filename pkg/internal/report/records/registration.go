@@ -9,21 +9,19 @@ import (
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/model"
+	"github.com/secret-courier/secret-courier/pkg/internal/rules/outline"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/routing"
 	"github.com/secret-courier/secret-courier/remote"
 )
-
-// maxLabels keeps a record's labels under 400 KiB.
-const maxLabels = 1000
 
 // describe returns a record with only the fields that follow from the cluster's registrations.
 func describe(cluster *remote.Cluster, install model.Install) Record {
 	record := Record{Cluster: cluster.ID.String(), DisplayName: cluster.DisplayName, Kind: cluster.Kind, Labels: cluster.Labels, Install: install.UID}
 	record.Drained, _ = routing.IsDrained(cluster)
 	record.Registrations = references(cluster)
-	if len(cluster.Labels) > maxLabels {
+	if len(cluster.Labels) > outline.MaxLabels {
 		record.Labels = map[string]string{}
-		for _, key := range slices.Sorted(maps.Keys(cluster.Labels))[:maxLabels] {
+		for _, key := range slices.Sorted(maps.Keys(cluster.Labels))[:outline.MaxLabels] {
 			record.Labels[key] = cluster.Labels[key]
 		}
 	}

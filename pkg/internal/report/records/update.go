@@ -12,6 +12,7 @@ import (
 	"github.com/secret-courier/secret-courier/pkg/internal/lazymap"
 	"github.com/secret-courier/secret-courier/pkg/internal/report/writer"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/certificate"
+	"github.com/secret-courier/secret-courier/pkg/internal/rules/outline"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/routing"
 	"github.com/secret-courier/secret-courier/remote"
 )
@@ -115,6 +116,7 @@ func (w *Writer) build(cluster *remote.Cluster, e entry, next *memory, world *ro
 		fresh.CertificateExpiry = &metav1.Time{Time: first}
 	}
 	fresh.Fingerprints, fresh.Grants = fingerprints, shownGrants(world.Grants(cluster.ID))
+	fresh.Outline = outline.OfCluster(world, cluster)
 	b.build(fresh)
 	next.history, next.invalid = b.next, b.invalid
 	return b

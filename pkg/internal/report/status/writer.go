@@ -20,6 +20,7 @@ import (
 	"github.com/secret-courier/secret-courier/pkg/internal/model"
 	"github.com/secret-courier/secret-courier/pkg/internal/report"
 	"github.com/secret-courier/secret-courier/pkg/internal/report/writer"
+	"github.com/secret-courier/secret-courier/pkg/internal/rules/outline"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/routing"
 	"github.com/secret-courier/secret-courier/remote"
 )
@@ -141,6 +142,7 @@ func (w *Writer) publish(log logr.Logger, sum *summary, state *published, now ti
 	events, previous := w.options.Events, state.status
 	// This is worked out only now, since most summaries are never stored.
 	sum.status.Registrations = registrationsOf(sum.world, sum.route)
+	sum.status.Outline = outline.OfSource(sum.world, sum.route)
 	isNewVersion := !sum.isVersionOf(previous)
 	if previous != nil {
 		sum.continueFrom(previous)
