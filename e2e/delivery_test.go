@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -164,8 +165,13 @@ var _ = Describe("Delivery", func() {
 			caughtUp("east")
 			// These writes record the sentinel.
 			Eventually(onHub).Should(ContainElement(HaveField("About.Name", ledgerPart)))
+			ledger, census := HaveField("About.Name", ledgerPart), HaveField("About.Name", "secret-courier")
+			Eventually(onHub).Should(ContainElement(census))
+			// The census may count the sentinel once more, before it has been fetched.
 			Consistently(func() []rig.Request { return append(onEast(), onHub()...) }, pastPruning).Should(
-				Or(ConsistOf(HaveField("About.Name", ledgerPart)), ConsistOf(HaveField("About.Name", ledgerPart), HaveField("About.Resource", "clusterdeliveries"))))
+				WithTransform(func(all []rig.Request) []rig.Request {
+					return slices.DeleteFunc(all, func(r rig.Request) bool { return r.About.Name == "secret-courier" })
+				}, Or(ConsistOf(ledger), ConsistOf(ledger, HaveField("About.Resource", "clusterdeliveries")))))
 		})
 
 		It("does nothing for a paused source", portable, func() {

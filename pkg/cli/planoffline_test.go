@@ -103,7 +103,10 @@ func TestOfflineChecksAnnotationsWhereTheyAreWritten(t *testing.T) {
 }
 
 func TestOfflineRefusesFlagsThatNeedAHub(t *testing.T) {
-	for args, want := range map[string]string{"": "-f", "-f - --strict": "--strict", "-f - -A -o json": "-A"} {
+	for args, want := range map[string]string{
+		"": "-f", "-f - --strict": "--strict", "-f - -A -o json": "-A",
+		"-f - --status-only": "no hub", "-f - --base old": "no hub", "--base old": "with -f", "-f - --base -": "standard input", "--offline=false --status-only": "with -f",
+	} {
 		if code, out, notes := runOffline(t, fixtures.SecretYAML("", ""), args); code != 2 || out != "" || !strings.Contains(notes, want) {
 			t.Errorf("%q: exit %d, %q, %q", args, code, out, notes)
 		}
@@ -111,7 +114,7 @@ func TestOfflineRefusesFlagsThatNeedAHub(t *testing.T) {
 }
 
 func TestScriptsGetADocumentHoweverEarlyTheFailure(t *testing.T) {
-	for args, lists := range map[string]int{"plan": 8, "prune": 3, "plan --offline -f none": 3} {
+	for args, lists := range map[string]int{"plan": 8, "prune": 3, "plan --offline -f none": 3, "plan --status-only -f none": 6} {
 		streams, _, out, _ := genericiooptions.NewTestIOStreams()
 		code := Main(t.Context(), strings.Fields("secret-courier --kubeconfig=none -o json "+args), streams)
 		var got verdict

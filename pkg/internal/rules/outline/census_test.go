@@ -35,5 +35,5 @@ func TestOutlinesAndTheirCensusKeepTheirStoredForm(t *testing.T) {
 		`{"targeting": {"clusters": ["argocd/edge"], "namespaces": ["fleet"]}, "name": "git", "onDelete": "delete"}`))
 	g.Expect(encode(OfCluster(world, cluster))).To(MatchJSON(
 		`{"registrations": [{"kind": "Secret", "name": "edge", "annotations": {"secret-courier.io/allow-from": "fleet"}}], "ignored": true, "limited": true}`))
-	g.Expect(encode(new(Counter).Count(world))).To(MatchJSON(`{}`))
+	g.Expect(encode(new(Counter).Count(world))).To(MatchJSON(`{"sources": {"fleet": 3255381872}, "clusters": {"argocd": 29433325}, "unusable": "UOJXT4g"}`))
 }
