@@ -29,7 +29,7 @@ endif
 SEQUENTIAL_PACKAGES := ./pkg/internal/model/... ./pkg/internal/rules/... ./e2e/kind ./hack
 CONCURRENT_PACKAGES = $(filter-out $(shell go list $(SEQUENTIAL_PACKAGES)),$(shell go list ./internal/... ./pkg/... ./remote/...))
 
-.PHONY: help build image dist demo tutorial demo-kind test test-config unit e2e e2e-extended e2e-upgrade e2e-capi e2e-neighbours e2e-node e2e-kind soak fuzz bench lint update verify race-binary releases
+.PHONY: help build image dist demo tutorial demo-kind test test-config unit e2e e2e-extended e2e-confined e2e-upgrade e2e-capi e2e-neighbours e2e-node e2e-kind soak fuzz bench lint update verify race-binary releases
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' Makefile
@@ -72,6 +72,10 @@ e2e: $(BUILD_FOR_SPECS) .tools/bin/ginkgo ## Run only the quick specs, on real A
 e2e-extended: $(BUILD_FOR_SPECS) .tools/bin/ginkgo ## Run the specs that are long, or need kube-controller-manager or special servers; FOCUS=text picks some
 	servers=$$(hack/need.sh all-servers) && KUBEBUILDER_ASSETS=$$servers COURIER_BINARY=$(BINARY_FOR_SPECS) \
 		$(GINKGO) --procs=$(PROCS) --label-filter=extended ./e2e
+
+e2e-confined: $(BUILD_FOR_SPECS) .tools/bin/ginkgo ## Run the portable specs with --watch-namespaces, and Roles alone
+	@hack/need.sh servers >/dev/null
+	COURIER_CONFINED=1 COURIER_BINARY=$(BINARY_FOR_SPECS) $(GINKGO) --procs=2 --label-filter=portable --silence-skips ./e2e
 
 test-config: build ## Test the chart, the kustomize install and the alerts
 	@hack/need.sh all-servers >/dev/null

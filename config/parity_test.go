@@ -29,6 +29,9 @@ var everyComponent = []string{
 	"cluster-kind-karmada", "cluster-kind-kamaji", "cluster-kind-hypershift",
 }
 
+// confining replaces the rights of the other components, and is compared on its own.
+const confining = "watch-namespaces"
+
 // parts are the components that split an install. They exclude each other.
 var parts = []string{"part-hub", "part-host"}
 
@@ -38,7 +41,7 @@ func TestEveryComponentIsCompared(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, entry := range entries {
-		if !slices.Contains(slices.Concat(everyComponent, parts), entry.Name()) {
+		if !slices.Contains(slices.Concat(everyComponent, parts, []string{confining}), entry.Name()) {
 			t.Errorf("Add %s to everyComponent, and the chart's value for it to everyValue.", entry.Name())
 		}
 	}
@@ -65,26 +68,59 @@ func TestChartAndKustomizeInstallTheSame(t *testing.T) {
 		{"the host's part of everything", "platform", everyValue + "externalHub: {part: host}", append(slices.Clone(everyComponent), "part-host")},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			want := kustomize(t, c.namespace, c.components...)
-			// Helm makes the namespace outside the release.
-			delete(want, "Namespace/"+c.namespace)
+			expectTheSame(t, c.namespace, kustomize(t, c.namespace, c.components...), helm(t, c.namespace, c.values))
+		})
+	}
+}
 
-			for name, got := range helm(t, c.namespace, c.values) {
-				for _, label := range []string{"app.kubernetes.io/instance", "app.kubernetes.io/managed-by"} {
-					unstructured.RemoveNestedField(got.Object, "metadata", "labels", label)
+func expectTheSame(t *testing.T, namespace string, want, chart objects) {
+	t.Helper()
+	// Helm makes the namespace outside the release.
+	delete(want, "Namespace/"+namespace)
+	for name, got := range chart {
+		for _, label := range []string{"app.kubernetes.io/instance", "app.kubernetes.io/managed-by"} {
+			unstructured.RemoveNestedField(got.Object, "metadata", "labels", label)
+		}
+		switch {
+		case want[name] == nil:
+			t.Errorf("only the chart has %s", name)
+		case !equality.Semantic.DeepEqual(want[name], got):
+			t.Errorf("%s differs (- kustomize, + chart). For the CRD, alerts or dashboard, run `make update`.\n%s", name, diff.Diff(want[name], got))
+		}
+		delete(want, name)
+	}
+	for name := range want {
+		t.Errorf("only kustomize has %s", name)
+	}
+}
+
+func TestAConfinedInstallHasRolesInEachNamespace(t *testing.T) {
+	options := []string{"in-cluster", "in-cluster-configmaps", "configmap-inputs", "cluster-kind-clusterprofile", "cluster-kind-rancher", "cluster-kind-kamaji", "cluster-kind-hypershift"}
+	for _, c := range []struct {
+		name, values                    string
+		install, watched, clusterScoped []string
+	}{
+		{name: "default"},
+		{"everything", everyValue, everyComponent, options, []string{"secret-courier-cluster-kind-karmada", "secret-courier-cluster-kind-ocm"}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			chart := helm(t, defaultNamespace, c.values+"watchNamespaces: ["+watchedNamespace+"]")
+			var clusterRoles []string
+			for _, object := range chart {
+				if object.GetKind() == "ClusterRole" {
+					clusterRoles = append(clusterRoles, object.GetName())
 				}
-				switch {
-				case want[name] == nil:
-					t.Errorf("only the chart has %s", name)
-				case !equality.Semantic.DeepEqual(want[name], got):
-					t.Errorf("%s differs (- kustomize, + chart). For the CRD, alerts or dashboard, run `make update`.\n%s",
-						name, diff.Diff(want[name], got))
-				}
-				delete(want, name)
 			}
-			for name := range want {
-				t.Errorf("only kustomize has %s", name)
+			if slices.Sort(clusterRoles); !slices.Equal(clusterRoles, c.clusterScoped) {
+				t.Errorf("the ClusterRoles are %v", clusterRoles)
 			}
+			expectTheSame(t, defaultNamespace, build(t, map[string]string{
+				watchedNamespace: "namespace: " + watchedNamespace + "\n" + components("../", append(c.watched, confining)),
+				".": "resources: [config/default, " + watchedNamespace + "]\n" + components("", append(slices.Clone(c.install), confining)) + `
+patches:
+  - target: {kind: Deployment}
+    patch: '[{op: add, path: /spec/template/spec/containers/0/args/-, value: --watch-namespaces=` + watchedNamespace + `}]'`,
+			}), chart)
 		})
 	}
 }

@@ -15,25 +15,41 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 )
 
-const defaultNamespace = "secret-courier-system"
+const (
+	defaultNamespace = "secret-courier-system"
+	watchedNamespace = "fleet"
+)
 
-// objects are rendered manifests by "Kind/name".
+// objects are rendered manifests by "Kind/name". Those in watchedNamespace have that before it.
 type objects map[string]*unstructured.Unstructured
 
 // kustomize renders config/default with components, as a user's overlay would.
-func kustomize(t *testing.T, namespace string, components ...string) objects {
+func kustomize(t *testing.T, namespace string, names ...string) objects {
+	t.Helper()
+	return build(t, map[string]string{".": fmt.Sprintf("namespace: %s\nresources: [config/default]\n%s", namespace, components("", names))})
+}
+
+func components(up string, names []string) string {
+	text := "components:\n"
+	for _, name := range names {
+		text += "- " + up + "config/components/" + name + "\n"
+	}
+	return text
+}
+
+// build renders an overlay beside a copy of config. It takes the kustomization of each directory.
+func build(t *testing.T, kustomizations map[string]string) objects {
 	t.Helper()
 	overlay := t.TempDir()
 	// A copy, so that Go's test cache sees the files being read.
 	if err := os.CopyFS(filepath.Join(overlay, "config"), os.DirFS(".")); err != nil {
 		t.Fatal(err)
 	}
-	text := fmt.Sprintf("namespace: %s\nresources: [config/default]\ncomponents:\n", namespace)
-	for _, component := range components {
-		text += "- config/components/" + component + "\n"
-	}
-	if err := os.WriteFile(filepath.Join(overlay, "kustomization.yaml"), []byte(text), 0o600); err != nil {
-		t.Fatal(err)
+	for directory, text := range kustomizations {
+		directory = filepath.Join(overlay, directory)
+		if err := errors.Join(os.MkdirAll(directory, 0o700), os.WriteFile(filepath.Join(directory, "kustomization.yaml"), []byte(text), 0o600)); err != nil {
+			t.Fatal(err)
+		}
 	}
 	out, err := run(t, "", "kustomize", "build", overlay)
 	if err != nil {
@@ -83,7 +99,9 @@ func decode(t *testing.T, manifests []byte) objects {
 		} else if err != nil {
 			t.Fatal(err)
 		}
-		if object.Object != nil {
+		if object.GetNamespace() == watchedNamespace {
+			all[watchedNamespace+"/"+object.GetKind()+"/"+object.GetName()] = object
+		} else if object.Object != nil {
 			all[object.GetKind()+"/"+object.GetName()] = object
 		}
 	}

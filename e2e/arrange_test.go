@@ -36,6 +36,9 @@ const outlastsHub = "--leader-elect=false"
 // start runs a controller until the spec ends. Later flags override the usual ones.
 func start(flags ...string) rig.Controller {
 	GinkgoHelper()
+	if isConfined {
+		flags = append(flags, confine(namespacesOfSpec()...))
+	}
 	return supervise(must(fleet.StartController(ctx, hub, append(usualFlags, flags...)...)))
 }
 

@@ -11,6 +11,10 @@ imagePullSecrets: []
 crd:
   enabled: true
 
+# The only namespaces of the hub that the controller reads, besides its own. Each
+# must exist, and gets Roles in place of the ClusterRoles. Empty means the whole hub.
+watchNamespaces: []
+
 # Rights to write Secrets and patch workloads on the hub itself, the cluster
 # named in-cluster. Without them the hub's Secrets are only read.
 inCluster:

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -31,7 +32,7 @@ var (
 )
 
 // anyName serves a list that is made only for its resourceVersion.
-var anyName = types.NamespacedName{Namespace: metav1.NamespaceDefault, Name: "secret-courier"}
+const anyName = "secret-courier"
 
 // checkState names the objects that the next Check reads, besides the newest. Either name may be zero.
 type checkState struct {
@@ -81,10 +82,10 @@ func (m *Mirror[Object, Item]) NeedsCheck() bool {
 }
 
 // CheckPosition returns ErrWentBack if the server has not reached the mirror's position.
-// A watch from there would skip every event until it has. It needs the right to list in any namespace.
-func (m *Mirror[Object, Item]) CheckPosition(ctx context.Context, objects metadata.Getter) error {
+// A watch from there would skip every event until it has. It needs the right to list in the namespace, or in any if that is empty.
+func (m *Mirror[Object, Item]) CheckPosition(ctx context.Context, objects metadata.Getter, namespace string) error {
 	known := m.Position()
-	_, position, err := listOne(ctx, objects, anyName, "")
+	_, position, err := listOne(ctx, objects, types.NamespacedName{Namespace: cmp.Or(namespace, metav1.NamespaceDefault), Name: anyName}, "")
 	if err == nil && Older(position, known) {
 		return ErrWentBack
 	}

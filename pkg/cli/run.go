@@ -29,6 +29,7 @@ type runCommand struct {
 	*hubFlags
 	options   app.Options
 	trusted   []string
+	watched   []string
 	projects  []string
 	kinds     kindFlags
 	logLevel  string
@@ -47,6 +48,7 @@ func newRun(shared *hubFlags) *cobra.Command {
 	flags.SortFlags = false
 	flags.BoolVar(&options.Fleet.DryRun, "dry-run", false, "Log what would be written, and write nothing")
 
+	flags.StringArrayVar(&r.watched, "watch-namespaces", nil, "Read only these hub namespaces and the controller's own, which needs no ClusterRole (default: all)")
 	flags.StringArrayVar(&r.trusted, "trusted-namespaces", nil, "Namespaces (globs) whose sources reach every cluster (default: the controller's)")
 	flags.BoolVar(&options.Policy.SingleTenant, "single-tenant", false, "Trust every namespace, and look for clusters in all, as Nephio does")
 	flags.StringArrayVar(&r.projects, "argocd-projects", nil, "Argo CD projects (globs) whose clusters count like any other; no source reaches those of other projects")
@@ -116,6 +118,19 @@ func (r *runCommand) fit(flags *pflag.FlagSet, capacity app.Capacity) {
 
 func (r *runCommand) check() (err error) {
 	options := &r.options
+	if r.watched != nil {
+		// An empty list must not mean the whole hub, since a template that has lost its value would widen the scope.
+		watched, err := source.ParseNamespaces(strings.Join(r.watched, ","))
+		switch {
+		case source.NewGlobs(strings.Join(r.watched, ",")).Empty():
+			return usagef("--watch-namespaces is empty; name at least one, or leave the flag out to watch them all")
+		case err != nil:
+			return usagef("--watch-namespaces: %v", err)
+		case len(watched.Patterns) > 0:
+			return usagef("--watch-namespaces: %q is a glob, which needs the right to list Namespaces; write exact names", watched.Patterns[0])
+		}
+		options.WatchNamespaces = watched.Names
+	}
 	// An empty list is how one trusts no namespace.
 	if list := strings.Join(r.trusted, ","); !source.NewGlobs(list).Empty() {
 		options.Policy.Trusted, err = source.ParseNamespaces(list)

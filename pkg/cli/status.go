@@ -106,6 +106,11 @@ func (s *statusCommand) run(command *cobra.Command, args []string) (err error) {
 	}
 	s.out, s.warnings = newScreen(command.OutOrStdout()), newScreen(command.ErrOrStderr())
 	ctx := command.Context()
+	if s.allTargets {
+		if err := s.hub.CheckWatched(ctx, s.name.Namespace); err != nil {
+			return err
+		}
+	}
 	switch {
 	case s.cluster != "":
 		return s.showCluster(ctx)
@@ -126,7 +131,7 @@ func (s *statusCommand) run(command *cobra.Command, args []string) (err error) {
 
 func (s *statusCommand) showOverview(ctx context.Context, sources *lookup.Overviews) error {
 	controller, liveness := s.readController(ctx)
-	now := sources.Now()
+	now := sources.Now(controller.Scope)
 	if s.name.Name != "" && len(now.Deliveries) == 0 {
 		if table, err := s.hub.SourceTable(ctx, s.name); err == nil && len(table.Leftovers) > 0 {
 			return fmt.Errorf("%s is not a source any more, but %s; see secret-courier status %s --all-targets",
@@ -135,6 +140,9 @@ func (s *statusCommand) showOverview(ctx context.Context, sources *lookup.Overvi
 		return s.noSource(ctx)
 	}
 	printNotes(s.warnings, words.NonEmpty(liveness.Warning(now.UnreportedSince)))
+	if s.name.Name == "" {
+		printNotes(s.warnings, words.ForbiddenNamespaces(controller.Scope))
+	}
 	if now.Assumed {
 		printNotes(s.warnings, []string{holdings.AssumedNote})
 	}

@@ -81,7 +81,7 @@ func TestNoStoredStatusOrRecordMakesACommandPanicOrClaimADelivery(t *testing.T) 
 		}
 		// The second is for a caller who may not list Secrets.
 		for _, secrets := range []map[model.Key]*metav1.PartialObjectMetadata{{name: secret}, nil} {
-			shown := holdings.NewOverview(map[model.Key]*api.SecretDelivery{name: delivery}, secrets, nil).Deliveries
+			shown := holdings.NewOverview(map[model.Key]*api.SecretDelivery{name: delivery}, secrets, nil, model.Scope{}).Deliveries
 			st := &shown[0].Status
 			printSources(out, shown, true)
 			printSource(out, name, st)

@@ -24,7 +24,7 @@ func (s *statusCommand) follow(ctx context.Context, sources *lookup.Overviews) e
 	controller, liveness := s.readController(ctx)
 	read, warned := time.Now(), false
 	for last := (overview{}); ; {
-		now := sources.Now()
+		now := sources.Now(controller.Scope)
 		shown, warning := newOverview(now, controller), liveness.Warning(now.UnreportedSince)
 		if first := last.Items == nil; first || !shown.equal(last) || warned != (warning != "") {
 			s.beginFrame(first)

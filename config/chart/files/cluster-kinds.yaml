@@ -1,19 +1,7 @@
 # What the controller reads for each entry of clusterKinds.
-clusterprofile:
-  - group: multicluster.x-k8s.io
-    resource: clusterprofiles
-rancher:
-  - group: provisioning.cattle.io
-    resource: clusters
-ocm:
-  - group: cluster.open-cluster-management.io
-    resource: managedclusters
-karmada:
-  - group: cluster.karmada.io
-    resource: clusters
-kamaji:
-  - group: kamaji.clastix.io
-    resource: tenantcontrolplanes
-hypershift:
-  - group: hypershift.openshift.io
-    resource: hostedclusters
+clusterprofile: {group: multicluster.x-k8s.io, resource: clusterprofiles, scope: Namespaced}
+rancher: {group: provisioning.cattle.io, resource: clusters, scope: Namespaced}
+ocm: {group: cluster.open-cluster-management.io, resource: managedclusters, scope: Cluster}
+karmada: {group: cluster.karmada.io, resource: clusters, scope: Cluster}
+kamaji: {group: kamaji.clastix.io, resource: tenantcontrolplanes, scope: Namespaced}
+hypershift: {group: hypershift.openshift.io, resource: hostedclusters, scope: Namespaced}

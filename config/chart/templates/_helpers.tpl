@@ -50,3 +50,48 @@ Unless externalHub.part is set, those are one cluster. After helm upgrade --reus
 {{- define "secret-courier.onHost" -}}
 {{- if ne ((.Values.externalHub).part | default "") "hub" }}true{{ end }}
 {{- end }}
+
+{{/*
+Where the controller has rights, as JSON: each of watchNamespaces and its own, or only "" for the whole hub.
+*/}}
+{{- define "secret-courier.scopes" -}}
+{{- with .Values.watchNamespaces }}{{ append . $.Release.Namespace | uniq | toJson }}{{ else }}[""]{{ end }}
+{{- end }}
+
+{{/*
+A binding of the controller to a role, and then that role up to its rules, which must follow.
+It takes a list of the root, one of secret-courier.scopes, and the role's name.
+*/}}
+{{- define "secret-courier.boundRole" -}}
+{{- $root := index . 0 }}{{ $namespace := index . 1 }}{{ $name := index . 2 }}
+{{- $kind := ternary "ClusterRole" "Role" (empty $namespace) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  name: {{ $name }}
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels:
+    {{- include "secret-courier.labels" $root | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ $name }}
+subjects:
+  - kind: ServiceAccount
+    name: secret-courier
+    namespace: {{ $root.Release.Namespace | quote }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  name: {{ $name }}
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels:
+    {{- include "secret-courier.labels" $root | nindent 4 }}
+rules:
+{{- end }}

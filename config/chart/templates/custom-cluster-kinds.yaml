@@ -11,33 +11,22 @@ data:
     {{- dict "kinds" .Values.customClusterKinds | toYaml | nindent 4 }}
 {{- end }}
 {{- if and .Values.customClusterKinds (include "secret-courier.onHub" .) }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: secret-courier-custom-cluster-kinds
-  labels:
-    {{- include "secret-courier.labels" . | nindent 4 }}
-rules:
-  {{- range .Values.customClusterKinds }}
-  {{- $parts := splitList "." .resource }}
-  - apiGroups: [{{ rest $parts | join "." | quote }}]
-    resources: [{{ first $parts | quote }}]
+{{- $scopes := include "secret-courier.scopes" . | fromJsonArray }}
+{{- range $namespace := prepend $scopes "" | uniq }}
+{{- $read := list }}
+{{- range $.Values.customClusterKinds }}
+{{- /* No Role can cover objects that are in no namespace. */}}
+{{- if has $namespace (ternary (list "") $scopes (eq (lower (.scope | default "")) "cluster")) }}
+{{- $read = append $read (splitList "." .resource) }}
+{{- end }}
+{{- end }}
+{{- if $read }}
+{{- include "secret-courier.boundRole" (list $ $namespace "secret-courier-custom-cluster-kinds") }}
+  {{- range $read }}
+  - apiGroups: [{{ rest . | join "." | quote }}]
+    resources: [{{ first . | quote }}]
     verbs: [get, list, watch]
   {{- end }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: secret-courier-custom-cluster-kinds
-  labels:
-    {{- include "secret-courier.labels" . | nindent 4 }}
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: secret-courier-custom-cluster-kinds
-subjects:
-  - kind: ServiceAccount
-    name: secret-courier
-    namespace: {{ .Release.Namespace | quote }}
+{{- end }}
+{{- end }}
 {{- end }}

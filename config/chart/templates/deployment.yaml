@@ -93,6 +93,9 @@ spec:
             - --kubeconfig=/etc/secret-courier/hub/kubeconfig
             - --controller-namespace={{ .Values.externalHub.namespace | default "secret-courier-system" }}
             {{- end }}
+            {{- with .Values.watchNamespaces }}
+            - --watch-namespaces={{ join "," . }}
+            {{- end }}
             {{- range $name, $value := .Values.flags }}
             - {{ printf "--%s=%s" $name (include "secret-courier.flagValue" $value) | quote }}
             {{- end }}

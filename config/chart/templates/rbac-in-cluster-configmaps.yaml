@@ -1,27 +1,8 @@
 {{- if and .Values.inClusterConfigMaps.enabled (include "secret-courier.onHub" .) }}
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: secret-courier-in-cluster-configmaps
-  labels:
-    {{- include "secret-courier.labels" . | nindent 4 }}
-rules:
+{{- range include "secret-courier.scopes" . | fromJsonArray }}
+{{- include "secret-courier.boundRole" (list $ . "secret-courier-in-cluster-configmaps") }}
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, list, watch, create, update, patch, delete]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: secret-courier-in-cluster-configmaps
-  labels:
-    {{- include "secret-courier.labels" . | nindent 4 }}
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: secret-courier-in-cluster-configmaps
-subjects:
-  - kind: ServiceAccount
-    name: secret-courier
-    namespace: {{ .Release.Namespace | quote }}
+{{- end }}
 {{- end }}

@@ -1,11 +1,6 @@
 {{- if and .Values.inCluster.enabled (include "secret-courier.onHub" .) }}
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: secret-courier-in-cluster
-  labels:
-    {{- include "secret-courier.labels" . | nindent 4 }}
-rules:
+{{- range include "secret-courier.scopes" . | fromJsonArray }}
+{{- include "secret-courier.boundRole" (list $ . "secret-courier-in-cluster") }}
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create, update, patch, delete]
@@ -50,19 +45,5 @@ rules:
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: secret-courier-in-cluster
-  labels:
-    {{- include "secret-courier.labels" . | nindent 4 }}
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: secret-courier-in-cluster
-subjects:
-  - kind: ServiceAccount
-    name: secret-courier
-    namespace: {{ .Release.Namespace | quote }}
+{{- end }}
 {{- end }}

@@ -21,6 +21,7 @@ metadata:
   annotations:
     kubernetes.io/service-account.name: secret-courier-metrics-reader
 type: kubernetes.io/service-account-token
+{{- if not .Values.watchNamespaces }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -36,4 +37,5 @@ subjects:
   - kind: ServiceAccount
     name: secret-courier-metrics-reader
     namespace: {{ .Release.Namespace | quote }}
+{{- end }}
 {{- end }}

@@ -10,14 +10,55 @@ metadata:
     {{- toYaml . | nindent 4 }}
   {{- end }}
 {{- if include "secret-courier.onHub" . }}
+{{- include "secret-courier.boundRole" (list . .Release.Namespace "secret-courier") }}
+  # Leader election. With --shards, each shard and each replica has a Lease too, so RBAC cannot name them.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, create, update, delete]
+  # The controller describes itself to the command line in a ConfigMap, and each shard reports in others.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch, create, update, delete]
+  # The versions of the sources that have a rollout.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create, patch, delete]
+{{- if .Values.watchNamespaces }}
+{{- range include "secret-courier.scopes" . | fromJsonArray }}
+{{- include "secret-courier.boundRole" (list $ . "secret-courier-watch") }}
+  # Sources and credentials are only ever read.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, watch]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusters]
+    verbs: [get, list, watch]
+  # In a Role, this covers only the Role's own Namespace, for its consent and its grants.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
+  - apiGroups: [secret-courier.io]
+    resources: [secretdeliveries, clusterdeliveries]
+    verbs: [get, list, watch, create, update, delete]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
 ---
+# No Role is aggregated into view. Bind this one to whoever may see how the deliveries are doing.
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
+kind: Role
 metadata:
-  name: secret-courier
+  name: secret-courier-view
+  namespace: {{ quote . }}
   labels:
-    {{- include "secret-courier.labels" . | nindent 4 }}
+    {{- include "secret-courier.labels" $ | nindent 4 }}
 rules:
+  - apiGroups: [secret-courier.io]
+    resources: [secretdeliveries, clusterdeliveries]
+    verbs: [get, list, watch]
+{{- end }}
+{{- else }}
+{{- include "secret-courier.boundRole" (list . "" "secret-courier") }}
   # Sources and credentials are only ever read.
   - apiGroups: [""]
     resources: [secrets]
@@ -43,58 +84,6 @@ rules:
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: secret-courier
-  labels:
-    {{- include "secret-courier.labels" . | nindent 4 }}
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: secret-courier
-subjects:
-  - kind: ServiceAccount
-    name: secret-courier
-    namespace: {{ .Release.Namespace | quote }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: secret-courier
-  namespace: {{ .Release.Namespace | quote }}
-  labels:
-    {{- include "secret-courier.labels" . | nindent 4 }}
-rules:
-  # Leader election. With --shards, each shard and each replica has a Lease too, so RBAC cannot name them.
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    verbs: [get, list, create, update, delete]
-  # The controller describes itself to the command line in a ConfigMap, and each shard reports in others.
-  - apiGroups: [""]
-    resources: [configmaps]
-    verbs: [get, list, watch, create, update, delete]
-  # The versions of the sources that have a rollout.
-  - apiGroups: [""]
-    resources: [secrets]
-    verbs: [create, patch, delete]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: secret-courier
-  namespace: {{ .Release.Namespace | quote }}
-  labels:
-    {{- include "secret-courier.labels" . | nindent 4 }}
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: secret-courier
-subjects:
-  - kind: ServiceAccount
-    name: secret-courier
-    namespace: {{ .Release.Namespace | quote }}
 ---
 # Bind this to whatever scrapes the metrics.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -124,4 +113,5 @@ rules:
     resources: [leases]
     resourceNames: [secret-courier, secret-courier-status]
     verbs: [get]
+{{- end }}
 {{- end }}

@@ -86,11 +86,12 @@ func (p *pipeline) newDelivery(ctx context.Context, s share) *delivery {
 	d.workers = fleet.New(p.limits, scope, p.view)
 	d.records = records.NewWriter(records.Options{
 		Store: records.NewStore(records.StoreOptions{
-			Client: p.records, Namespace: p.options.Namespace, Has: s.has, Shard: s.shard,
+			Client: p.records, Namespace: p.options.Namespace, Scope: p.scope, Has: s.has, Shard: s.shard,
 			Limiter: p.recordWrites, HubRestored: p.restore != nil, DryRun: p.options.Fleet.DryRun,
 		}),
 		Has: s.has, Events: p.events, Log: logr.FromContextOrDiscard(ctx), Stopped: s.stopped,
-		RecordedVersions: p.statuses.RecordedVersions, Unseen: p.ledger.Unseen, WasRegistered: p.ledger.WasRegistered,
+		RecordedVersions: func(ctx context.Context) map[model.Key]string { return p.statuses.RecordedVersions(ctx, p.scope) },
+		Unseen:           p.ledger.Unseen, WasRegistered: p.ledger.WasRegistered,
 		Recall: d.workers.Recall, Publish: s.publish,
 	})
 	return d

@@ -27,7 +27,7 @@ func checkInstalled(ctx context.Context, client *kube.Client, options *Options) 
 	if installed.Install == "" || installed.AdHoc {
 		return true, nil
 	}
-	theirs := source.NewEntries(policyFlags(installed.Policy(), installed.Kinds), policyFlags(options.Policy, options.Kinds))
+	theirs := source.NewEntries(policyFlags(installed.Policy(), installed.Scope, installed.Kinds), policyFlags(options.Policy, options.scope(), options.Kinds))
 	if !sameJSON(installed.Described, options.Kinds.Described) {
 		theirs = append(theirs, "another --cluster-kinds-file")
 	}
@@ -39,12 +39,13 @@ func checkInstalled(ctx context.Context, client *kube.Client, options *Options) 
 }
 
 // policyFlags returns the flags that decide who gets a copy, and when one is deleted.
-func policyFlags(policy model.Policy, kinds controllerinfo.Kinds) []string {
+func policyFlags(policy model.Policy, scope model.Scope, kinds controllerinfo.Kinds) []string {
 	list := func(globs source.Globs) string {
 		return strings.Join(slices.Compact(slices.Sorted(slices.Values(globs.Entries()))), ",")
 	}
 	return []string{
 		fmt.Sprintf("--trusted-namespaces=%q", list(policy.Trusted)),
+		fmt.Sprintf("--watch-namespaces=%q", strings.Join(scope.Watched, ",")),
 		fmt.Sprint("--single-tenant=", policy.SingleTenant),
 		fmt.Sprintf("--argocd-projects=%q", list(policy.ArgoCDProjects)),
 		fmt.Sprintf("--cluster-kinds=%q", strings.Join(kinds.Builtin, ",")),

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/secret-courier/secret-courier/internal/kube"
 	"github.com/secret-courier/secret-courier/pkg/internal/report/controllerinfo"
 	"github.com/secret-courier/secret-courier/remote"
@@ -81,8 +83,8 @@ func describedKinds(kinds controllerinfo.Kinds) ([]inventory.Kind, error) {
 	return described, nil
 }
 
-// NewInventories returns a provider for each of the kinds, in order of precedence.
-func NewInventories(client *kube.Client, namespace string, kinds controllerinfo.Kinds) (all []remote.Inventory, _ error) {
+// NewInventories returns a provider for each of the kinds, in order of precedence. The one namespace may be empty, for all.
+func NewInventories(client *kube.Client, namespaces []string, kinds controllerinfo.Kinds) (all []remote.Inventory, _ error) {
 	table, err := describedKinds(kinds)
 	if err != nil {
 		return nil, err
@@ -96,15 +98,19 @@ func NewInventories(client *kube.Client, namespace string, kinds controllerinfo.
 		}
 	}
 	for _, kind := range table {
-		provider, err := inventory.New(client, namespace, kind)
+		listed := namespaces
+		if kind.IsClusterScoped() && len(namespaces) > 1 {
+			listed = []string{metav1.NamespaceAll} // One list has the clusters of every namespace.
+		}
+		parts, err := inEach(listed, func(namespace string) (remote.Inventory, error) { return inventory.New(client, namespace, kind) })
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, provider)
+		all = append(all, joinedInventory{parts})
 	}
 	if !slices.Contains(kinds.Builtin, clusterprofile.Name) {
 		return all, nil
 	}
-	profiles, err := clusterprofile.New(client, namespace)
-	return append(all, profiles), err
+	profiles, err := inEach(namespaces, func(namespace string) (remote.Inventory, error) { return clusterprofile.New(client, namespace) })
+	return append(all, joinedInventory{profiles}), err
 }

@@ -4,6 +4,8 @@ package app
 import (
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/secret-courier/secret-courier/pkg/internal/cluster/fleet"
 	"github.com/secret-courier/secret-courier/pkg/internal/model"
 	"github.com/secret-courier/secret-courier/pkg/internal/report/controllerinfo"
@@ -18,6 +20,9 @@ type Options struct {
 	// adHoc is the value for controllerinfo.Info.AdHoc. Run sets it.
 	adHoc bool
 
+	// WatchNamespaces, unless empty, are the only ones that are read besides Namespace.
+	WatchNamespaces []string
+
 	Policy model.Policy
 	Fleet  fleet.Options
 	Kinds  controllerinfo.Kinds
@@ -30,6 +35,14 @@ type Options struct {
 	MetricsAddress string
 	MetricsSecure  bool
 	MetricsCertDir string
+}
+
+// scope returns the namespaces that are to be read.
+func (o *Options) scope() model.Scope {
+	if len(o.WatchNamespaces) == 0 {
+		return model.Scope{}
+	}
+	return model.Scope{Watched: sets.List(sets.New(o.WatchNamespaces...).Insert(o.Namespace))}
 }
 
 // DefaultPolicy returns the policy of a controller that is given no flags. It leaves the trusted namespaces to the caller.

@@ -35,7 +35,7 @@ func (p *pipeline) newOutputs(ctx context.Context, earlier *controllerinfo.Info)
 	out := &outputs{states: report.NewStates(), removals: removals.NewTracker(earlier.RemovalsByCluster()), earlier: earlier}
 	out.removals.Follow(out.states)
 	out.status = status.NewWriter(status.Options{
-		States: out.states, Store: status.NewStore(p.statuses, p.options.Fleet.DryRun), Events: p.events, Judged: p.ledger.Judged,
+		States: out.states, Store: status.NewStore(p.statuses, p.scope, p.options.Fleet.DryRun), Events: p.events, Judged: p.ledger.Judged,
 	})
 	out.info = controllerinfo.NewWriter(controllerinfo.NewStore(p.client.Core, p.options.Namespace), func() *controllerinfo.Info { return p.describe(out) })
 	out.states.OnWorld(func(_, _ *routing.World) { out.info.Changed() })
@@ -49,6 +49,7 @@ func (p *pipeline) describe(out *outputs) *controllerinfo.Info {
 	world := out.states.World()
 	info := controllerinfo.New(world, out.removals.All())
 	info.Census = out.census.Count(world)
+	info.NoteClusterNamespaces(world, out.earlier)
 	info.Namespace, info.Kinds, info.AdHoc, info.LeaderElect = p.options.Namespace, p.options.Kinds, p.options.adHoc, p.options.LeaderElect
 	if silent := out.silentShards.Load(); silent != nil {
 		info.Shards, info.SilentShards = p.options.Shards, *silent

@@ -3,6 +3,7 @@ package app
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -33,6 +34,7 @@ import (
 // Without shards a replica has both jobs for good, and its one share is every cluster. With shards they come and go with their Leases.
 type pipeline struct {
 	*replica
+	scope    model.Scope
 	view     *hub.Hub
 	ledger   *ledger.Keeper
 	rollouts *rollout.Runner
@@ -57,7 +59,9 @@ type pipeline struct {
 	deliveries []*delivery
 }
 
-// runPipeline builds a pipeline and runs it. It returns when ctx ends, a job fails, or the hub's etcd is found to have been restored.
+var errScopeChanged = errors.New("other namespaces can be read than before")
+
+// runPipeline builds a pipeline and runs it. It returns when ctx ends, a job fails, the scope changes, or the hub's etcd is found to have been restored.
 func (r *replica) runPipeline(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -67,7 +71,8 @@ func (r *replica) runPipeline(ctx context.Context) error {
 	}
 	defer p.startEvents(ctx).Shutdown()
 	collector := status.Collector{
-		Fleet: p.fleetMetrics, Credentials: p.certificates, HubRead: func() bool { return p.world.Load() != nil }, HubReachable: p.view.Reachable,
+		Fleet: p.fleetMetrics, Credentials: p.certificates, HubRead: func() bool { return p.world.Load() != nil },
+		HubReachable: func() bool { return p.view.Reachable() && len(p.scope.Forbidden) == 0 },
 	}
 	if err := exported.Registry.Register(collector); err != nil {
 		return err
@@ -75,6 +80,12 @@ func (r *replica) runPipeline(ctx context.Context) error {
 	defer exported.Registry.Unregister(collector)
 
 	tasks, ctx := errgroup.WithContext(ctx)
+	tasks.Go(func() error {
+		if r.scopes.awaitChange(ctx) {
+			return errScopeChanged
+		}
+		return nil
+	})
 	restore := p.view.Run(ctx, func(snapshot routing.Snapshot) {
 		isFirst := p.world.Load() == nil
 		p.setWorld(p.newWorld(snapshot))
@@ -89,13 +100,16 @@ func (r *replica) runPipeline(ctx context.Context) error {
 	stop()
 	err = tasks.Wait()
 	// The jobs read this, so it changes only once they have stopped.
+	if errors.Is(err, errScopeChanged) && p.world.Load() != nil {
+		r.restore = nil // The ledger has what an earlier restore has lost. A source that has been deleted since must not count as lost.
+	}
 	r.restore = cmp.Or(restore, r.restore)
 	return err
 }
 
 // newPipeline reads what earlier runs have left on the hub. It starts nothing.
 func (r *replica) newPipeline(ctx context.Context) (_ *pipeline, err error) {
-	p := &pipeline{replica: r, recordWrites: records.NewLimiter()}
+	p := &pipeline{replica: r, scope: r.scopes.scope, recordWrites: records.NewLimiter()}
 	if p.statuses, err = status.NewDeliveries(r.client); err != nil {
 		return nil, err
 	}
@@ -116,7 +130,7 @@ func (r *replica) newPipeline(ctx context.Context) (_ *pipeline, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.view, err = r.newHub(ctx, p.ledger.Contents().Ledger); err != nil {
+	if p.view, err = r.newHub(ctx, p.scope, p.ledger.Contents().Ledger); err != nil {
 		return nil, err
 	}
 	if p.gaps, err = r.gaps(ctx); err != nil {

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/secret-courier/secret-courier/pkg/internal/model"
 	"github.com/secret-courier/secret-courier/pkg/internal/report/records"
@@ -18,7 +17,7 @@ import (
 // This file answers the ledger's questions from the records of the whole fleet. It asks seldom, so they are listed each time.
 
 func (p *pipeline) readRecords(ctx context.Context) (map[remote.ID]*records.Record, error) {
-	return p.records.Read(ctx, metav1.NamespaceAll, "")
+	return p.records.Read(ctx, p.scope.Namespaces(), "")
 }
 
 // recordedSources returns the sources that the ClusterDelivery objects mention, apart from those of another
@@ -47,7 +46,7 @@ func (p *pipeline) readHoldings(ctx context.Context) (func(model.Key) bool, erro
 		return nil, err
 	}
 	world := p.world.Load()
-	if world == nil || len(world.UnknownKinds) > 0 {
+	if world == nil || len(world.UnknownKinds)+len(p.earlier.UnreadClusterNamespaces(p.scope)) > 0 {
 		return nil, errors.New("not every cluster is known")
 	}
 	for id := range world.Clusters {

@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -33,22 +34,30 @@ type replica struct {
 	// stopped is the last time at which the previous controller is known to have run, or zero.
 	stopped time.Time
 
+	scopes   *scopeKeeper
 	activity *metrics.Activity
 	// restore is set once the hub has gone back in time.
 	restore *hub.Restore
 }
 
 // run runs the pipeline until ctx ends. It builds a new one after each restore of the hub's etcd, so
-// that nothing stays cached under a resourceVersion that may be used again.
+// that nothing stays cached under a resourceVersion that may be used again. It also does so when the scope changes.
 func (r *replica) run(ctx context.Context) error {
 	r.activity = metrics.NewActivity(exported.Registry)
 	r.options.Fleet.Access.Client.OnRequest = func(method string, code int) {
 		r.activity.Requests.WithLabelValues(method, strconv.Itoa(code)).Inc()
 	}
 	log := logr.FromContextOrDiscard(ctx)
+	r.scopes = newScopeKeeper(r.client, &r.options)
+	if err := r.scopes.begin(ctx); err != nil {
+		return err
+	}
 	for failures := 1; ctx.Err() == nil; failures++ {
 		switch err := r.runPipeline(ctx); {
 		case ctx.Err() != nil:
+		case errors.Is(err, errScopeChanged):
+			failures, r.stopped = 0, time.Now()
+			log.Info("Other namespaces can be read than before; reading the hub again", "namespaces", r.scopes.scope.Namespaces())
 		case err == nil:
 			failures = 0
 			log.Info("The hub has gone back in time, as after a restore of its etcd; reading it again. Copies that are newer than it are held")
@@ -64,8 +73,8 @@ func (r *replica) run(ctx context.Context) error {
 }
 
 // newHub returns a view of the hub that already knows which sources have moved to another hub, or were lost in a restore.
-func (r *replica) newHub(ctx context.Context, remembered routing.Ledger) (*hub.Hub, error) {
-	view, err := NewHub(r.client, corev1.NamespaceAll, r.options.Kinds)
+func (r *replica) newHub(ctx context.Context, scope model.Scope, remembered routing.Ledger) (*hub.Hub, error) {
+	view, err := NewHub(r.client, scope, corev1.NamespaceAll, r.options.Kinds)
 	if err != nil {
 		return nil, err
 	}

@@ -61,7 +61,10 @@ func Run(ctx context.Context, options Options) error {
 	}
 	metrics := server.Options{BindAddress: options.MetricsAddress, SecureServing: options.MetricsSecure, CertDir: options.MetricsCertDir}
 	if options.MetricsSecure {
-		metrics.FilterProvider = scrapeauth.NewFilter
+		metrics.FilterProvider = scrapeauth.Filter{}.New
+		if len(options.WatchNamespaces) > 0 {
+			metrics.FilterProvider = scrapeauth.Filter{ReaderNamespace: options.Namespace}.New
+		}
 	}
 	// The manager gives us the lease, the probes and the metrics endpoint. Its own cache stays unused.
 	mgr, err := connections.newManager(manager.Options{
@@ -116,7 +119,7 @@ func Identify(ctx context.Context, client *kube.Client, namespace string) (model
 	case apierrors.IsNotFound(err):
 		return model.Install{}, fmt.Errorf("the hub has no namespace %s; create it, or pass --controller-namespace", namespace)
 	case apierrors.IsForbidden(err):
-		return model.Install{}, fmt.Errorf("may not get namespace %s, which identifies the install; grant the ClusterRole in config/default, "+
+		return model.Install{}, fmt.Errorf("may not get namespace %s, which identifies the install; grant the ClusterRole in config/default, or there the Role secret-courier-watch, "+
 			"or pass --controller-namespace", namespace)
 	case err != nil:
 		return model.Install{}, UnreachableHub(client, err)

@@ -70,6 +70,9 @@ func (w *writer) update(ctx context.Context, name model.Key) error {
 	w.mu.Lock()
 	world := w.world
 	w.mu.Unlock()
+	if !world.Scope.Reads(name.Namespace) {
+		return nil // The source may still exist, and its copies keep their certificates.
+	}
 	before, exists := w.store.mirror.Get(w.store.key(name))
 	w.last[name] = cmp.Or(before.memory, w.last[name])
 	route, now := world.Routes[name], time.Now()

@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -9,6 +10,7 @@ import (
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/secret-courier/secret-courier/internal/kube"
@@ -25,8 +27,12 @@ var (
 	configMapsUnreadable = &source.Input{State: source.InputUnreadable, Why: "its ConfigMaps cannot be listed"}
 )
 
-// configMaps follows the metadata of the hub's ConfigMaps, from when a source first names one as an input. Until then it makes no request.
-type configMaps struct {
+// configMaps follows the metadata of the hub's ConfigMaps, by the namespace of each feed.
+type configMaps map[string]*configMapWatch
+
+// configMapWatch follows one feed, from when a source there first names a ConfigMap as an input. Until then it makes no request.
+type configMapWatch struct {
+	feed   kube.Feed
 	mirror kube.Mirror[metadata, source.Candidate]
 	// needed is closed by noteNeed.
 	needed   chan struct{}
@@ -35,16 +41,24 @@ type configMaps struct {
 	unlisted atomic.Pointer[source.Input]
 }
 
-func newConfigMaps() *configMaps {
-	needed := make(chan struct{})
-	c := &configMaps{needed: needed, noteNeed: sync.OnceFunc(func() { close(needed) })}
-	c.unlisted.Store(configMapsLoading)
-	c.mirror.Reduce = func(configMap metadata) (source.Candidate, bool) { return source.NewCandidate(configMap, false), true }
-	return c
+func newConfigMaps(feeds kube.Feeds) configMaps {
+	all := configMaps{}
+	for namespace, feed := range feeds {
+		needed := make(chan struct{})
+		c := &configMapWatch{feed: feed, needed: needed, noteNeed: sync.OnceFunc(func() { close(needed) })}
+		c.unlisted.Store(configMapsLoading)
+		c.mirror.Reduce = func(configMap metadata) (source.Candidate, bool) { return source.NewCandidate(configMap, false), true }
+		all[namespace] = c
+	}
+	return all
 }
 
 // candidate answers from memory, and starts the watch if that has not begun.
-func (c *configMaps) candidate(name types.NamespacedName) source.Candidate {
+func (all configMaps) candidate(name types.NamespacedName) source.Candidate {
+	c := cmp.Or(all[name.Namespace], all[metav1.NamespaceAll])
+	if c == nil {
+		return source.Candidate{Unlisted: configMapsForbidden}
+	}
 	c.noteNeed()
 	if unlisted := c.unlisted.Load(); unlisted != nil {
 		return source.Candidate{Unlisted: unlisted}
@@ -53,7 +67,15 @@ func (c *configMaps) candidate(name types.NamespacedName) source.Candidate {
 	return candidate
 }
 
-func (c *configMaps) run(ctx context.Context, server server, in *inputs) {
+func (all configMaps) run(ctx context.Context, in *inputs) {
+	var watches sync.WaitGroup
+	for _, c := range all {
+		watches.Go(func() { c.run(ctx, in) })
+	}
+	watches.Wait()
+}
+
+func (c *configMapWatch) run(ctx context.Context, in *inputs) {
 	select {
 	case <-ctx.Done():
 		return
@@ -67,7 +89,7 @@ func (c *configMaps) run(ctx context.Context, server server, in *inputs) {
 		}
 	}
 	ctx = logr.NewContext(ctx, logr.FromContextOrDiscard(ctx).WithValues("resource", configMapsResource.Resource))
-	c.mirror.Follow(ctx, server.metadataFeed(configMapsResource), func(err error) {
+	c.mirror.Follow(ctx, c.feed, func(err error) {
 		var unlisted *source.Input
 		switch {
 		case err == nil:

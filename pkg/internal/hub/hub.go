@@ -32,11 +32,13 @@ const probeInterval = 10 * time.Second
 
 // Hub is the controller's view of the management cluster.
 type Hub struct {
-	server      server
+	server server
+	// read has the namespaces that are read, or is empty for all.
+	read        []string
 	providers   []remote.Provider
 	secrets     *secrets
 	inputs      *inputs
-	configMaps  *configMaps
+	configMaps  configMaps
 	namespaces  *namespaces
 	inventories *inventories
 
@@ -65,15 +67,22 @@ type answer struct {
 	failing bool
 }
 
-// New returns a view of one namespace, or of all if that is empty. The providers
-// are in order of precedence.
-func New(client *kube.Client, namespace string, providers []remote.Provider) *Hub {
-	return newHub(apiServer{Client: client, namespace: namespace}, providers)
+// New returns a view of a controller's scope. Unless only is empty, it has just that namespace of the scope, for a caller who may
+// read no other. The providers are in order of precedence.
+func New(client *kube.Client, scope model.Scope, only string, providers []remote.Provider) *Hub {
+	return newHub(apiServer{client}, scope, only, providers)
 }
 
-func newHub(server server, providers []remote.Provider) *Hub {
+func newHub(server server, scope model.Scope, only string, providers []remote.Provider) *Hub {
 	h := &Hub{server: server, providers: providers, wake: make(chan struct{}, 1), answers: make([]answer, len(providers))}
-	h.namespaces, h.configMaps = newNamespaces(), newConfigMaps()
+	h.snapshot.Scope, h.read = scope, scope.Namespaces()
+	if only != "" {
+		h.read = []string{only}
+	}
+	h.namespaces, h.configMaps = newNamespaces(), newConfigMaps(feedsOf(server, configMapsResource, h.read))
+	if scope.IsConfined() {
+		h.namespaces.polled = h.read
+	}
 	h.inventories = newInventories(providers)
 	h.inputs = &inputs{
 		candidate: func(name types.NamespacedName) source.Candidate {
@@ -89,7 +98,7 @@ func newHub(server server, providers []remote.Provider) *Hub {
 		changed: func() { h.changed(false) },
 		wanted:  map[types.NamespacedName]source.Input{}, outdated: map[types.NamespacedName]bool{},
 	}
-	h.secrets = newSecrets(server, h.inputs, h.usedByProvider, h.inventories.names, h.changed)
+	h.secrets = newSecrets(server, h.read, h.inputs, h.usedByProvider, h.inventories.names, h.changed)
 	return h
 }
 
@@ -147,7 +156,7 @@ func (h *Hub) run(ctx context.Context, inventoryTimeout time.Duration, yield fun
 	tasks.Go(func() { h.secrets.check(ctx) })
 	tasks.Go(func() { h.inputs.run(ctx) })
 	tasks.Go(func() { h.namespaces.run(ctx, h.server, h.namespacesChanged) })
-	tasks.Go(func() { h.configMaps.run(ctx, h.server, h.inputs) })
+	tasks.Go(func() { h.configMaps.run(ctx, h.inputs) })
 	tasks.Go(func() { h.probe(ctx) })
 	tasks.Go(func() { h.awaitInventories(ctx, inventoryTimeout) })
 	for _, provider := range h.providers {
@@ -273,7 +282,9 @@ func (h *Hub) refreshClusters(log logr.Logger, secrets *reader) error {
 func (h *Hub) merge(ranked [][]remote.Cluster) (usable, unusable map[remote.ID]*remote.Cluster) {
 	usable = h.merger.Merge(ranked...)
 	for id, cluster := range usable {
-		if cluster.Unusable != "" {
+		if !h.snapshot.Scope.Reads(id.Namespace) {
+			delete(usable, id) // An inventory of cluster-scoped objects has the clusters of every namespace.
+		} else if cluster.Unusable != "" {
 			lazymap.Put(&unusable, id, cluster)
 			delete(usable, id)
 		}

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/secret-courier/secret-courier/pkg/internal/model"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/source"
 	"github.com/secret-courier/secret-courier/remote"
 )
@@ -67,7 +68,7 @@ func (m *manager) says(err error, names ...string) {
 func (s *stub) withManager(err error, names ...string) *manager {
 	m := &manager{}
 	m.says(err, names...)
-	s.Hub = newHub(s, []remote.Provider{registrations{}, m})
+	s.Hub = newHub(s, model.Scope{}, "", []remote.Provider{registrations{}, m})
 	s.start()
 	return m
 }

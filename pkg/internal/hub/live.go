@@ -70,7 +70,7 @@ func (h *Hub) ConfirmGone(ctx context.Context, input types.NamespacedName) error
 
 // confirmHistory asks the server whether the hub has been restored from a backup. It fails if so, or if it gets no answer for now.
 func (h *Hub) confirmHistory(ctx context.Context) error {
-	position := h.secrets.mirror.Position()
+	position := h.secrets.position()
 	switch err := h.secrets.checkHistory(ctx); {
 	case errors.Is(err, kube.ErrWentBack):
 		h.secrets.wentBack(position)
@@ -112,6 +112,9 @@ func (h *Hub) Protects(ctx context.Context, secret *corev1.Secret) (bool, error)
 		return false, nil
 	}
 	live, err := h.getSecret(ctx, nameOf(secret))
+	if apierrors.IsForbidden(err) {
+		return true, nil // It looks like one, and is in a namespace where nothing can show that it is none.
+	}
 	return live != nil && live.UID == secret.UID, err
 }
 

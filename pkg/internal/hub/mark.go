@@ -1,11 +1,13 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -18,9 +20,9 @@ import (
 // Mark is a record of the hub at one moment: the versions of its Secrets and the state of its registrations. A replica that takes clusters
 // over from another makes one, and waits for a snapshot that is no older. With an older snapshot, it would undo the other replica's writes.
 type Mark struct {
-	// versions has the resourceVersion of each Secret, and position is that of their list.
-	versions map[types.NamespacedName]string
-	position string
+	// versions has the resourceVersion of each Secret, and positions has that of each list of them, by its namespace.
+	versions  map[types.NamespacedName]string
+	positions map[string]string
 	// registrations has the registrations of each resource that the hub serves. A resource's map is nil if it could not be listed.
 	registrations map[schema.GroupVersionResource]map[types.NamespacedName]remote.Registration
 	// moved and lost are sources that a snapshot must show as moved or lost, unless they exist again.
@@ -37,18 +39,18 @@ func (h *Hub) Mark(ctx context.Context, snapshot *routing.Snapshot, moved, lost 
 	}
 	// Only the registrations that the snapshot has are kept. Any other is new to this replica, which has written nothing from it.
 	known := map[types.NamespacedName]bool{}
-	resources := []schema.GroupVersionResource{secretsResource}
+	resources, clusterScoped := []schema.GroupVersionResource{secretsResource}, map[schema.GroupVersionResource]bool{}
 	for _, cluster := range snapshot.Clusters {
 		for _, registration := range cluster.Registrations {
 			known[types.NamespacedName{Namespace: registration.Namespace, Name: registration.Name}] = true
 			if !slices.Contains(resources, registration.Resource) {
-				resources = append(resources, registration.Resource)
+				resources, clusterScoped[registration.Resource] = append(resources, registration.Resource), registration.Namespace == ""
 			}
 		}
 	}
 	for _, resource := range resources {
 		found := map[types.NamespacedName]remote.Registration{}
-		position, err := kube.Each(ctx, h.server.metadataFeed(resource), func(object metadata) {
+		positions, err := h.listMetadata(ctx, resource, clusterScoped[resource], func(object metadata) {
 			if resource == secretsResource {
 				m.versions[nameOf(object)] = object.ResourceVersion
 			}
@@ -58,7 +60,7 @@ func (h *Hub) Mark(ctx context.Context, snapshot *routing.Snapshot, moved, lost 
 		})
 		switch {
 		case err == nil && resource == secretsResource:
-			m.registrations[resource], m.position = found, position
+			m.registrations[resource], m.positions = found, positions
 		case err == nil:
 			m.registrations[resource] = found
 		case resource == secretsResource:
@@ -71,6 +73,20 @@ func (h *Hub) Mark(ctx context.Context, snapshot *routing.Snapshot, moved, lost 
 		}
 	}
 	return m, nil
+}
+
+// listMetadata visits the objects of a resource in the namespaces that are read. It returns the position of each list, by its namespace.
+func (h *Hub) listMetadata(ctx context.Context, resource schema.GroupVersionResource, isClusterScoped bool, visit func(metadata)) (_ map[string]string, err error) {
+	namespaces, positions := h.read, map[string]string{}
+	if isClusterScoped {
+		namespaces = nil
+	}
+	for namespace, feed := range feedsOf(h.server, resource, namespaces) {
+		if positions[namespace], err = kube.Each(ctx, feed, visit); err != nil {
+			return nil, err
+		}
+	}
+	return positions, nil
 }
 
 // Reached reports whether a snapshot's sources and inputs are no older than the mark. The snapshot may
@@ -97,7 +113,7 @@ func (m *Mark) isOutdated(name types.NamespacedName, version string) bool {
 	if live, exists := m.versions[name]; exists {
 		return kube.Older(version, live)
 	}
-	return !kube.Older(m.position, version)
+	return !kube.Older(cmp.Or(m.positions[name.Namespace], m.positions[metav1.NamespaceAll]), version)
 }
 
 // Has reports whether a cluster's registrations are as they were when the mark was made. That matters because their labels fill in

@@ -34,7 +34,9 @@ func (h *Hub) Resume(restore *Restore) {
 	h.RememberLost(restore.sources)
 	h.secrets.staleLists.Store(restore.staleLists)
 	if restore.position != "" {
-		h.secrets.mirror.DistrustWatches(restore.position)
+		for _, mirror := range h.secrets.mirror.Parts() {
+			mirror.DistrustWatches(restore.position)
+		}
 	}
 }
 
@@ -83,8 +85,8 @@ func (s *secrets) restored() *Restore {
 func (s *secrets) check(ctx context.Context) {
 	log := logr.FromContextOrDiscard(ctx)
 	for kube.Sleep(ctx, probeInterval) {
-		position := s.mirror.Position()
-		err := s.mirror.Check(ctx, s.server.secretsMetadata())
+		position := s.position()
+		err := s.checkMirrors(ctx)
 		if err == nil {
 			s.staleLists.Store(false)
 			err = s.checkHistory(ctx)
@@ -103,9 +105,37 @@ func (s *secrets) check(ctx context.Context) {
 	}
 }
 
+// checkMirrors returns the first fault that a check of each mirror finds. A namespace that has become forbidden keeps no other from being checked.
+func (s *secrets) checkMirrors(ctx context.Context) (refusal error) {
+	for _, mirror := range s.mirror.Parts() {
+		if err := mirror.Check(ctx, s.server.secretsMetadata()); apierrors.IsForbidden(err) {
+			refusal = err
+		} else if err != nil {
+			return err
+		}
+	}
+	return refusal
+}
+
+// furthest returns the mirror that has got to the highest resourceVersion, with the namespace of its feed.
+func (s *secrets) furthest() (namespace string, furthest *kube.Mirror[metadata, secretInfo]) {
+	for in, mirror := range s.mirror.Parts() {
+		if furthest == nil || furthest.Position() == "" || kube.Older(furthest.Position(), mirror.Position()) {
+			namespace, furthest = in, mirror
+		}
+	}
+	return namespace, furthest
+}
+
+func (s *secrets) position() string {
+	_, mirror := s.furthest()
+	return mirror.Position()
+}
+
 // checkHistory returns kube.ErrWentBack if the hub's resourceVersion is behind the mirror's, or restoreCheck reports a restore.
 func (s *secrets) checkHistory(ctx context.Context) error {
-	if err := s.mirror.CheckPosition(ctx, s.server.secretsMetadata()); err != nil {
+	namespace, mirror := s.furthest()
+	if err := mirror.CheckPosition(ctx, s.server.secretsMetadata(), namespace); err != nil {
 		return err
 	}
 	return s.runRestoreCheck(ctx)
@@ -126,13 +156,14 @@ func (s *secrets) runRestoreCheck(ctx context.Context) error {
 // checkListForRestore compares a new list with the entries, before those are updated from it, and
 // calls wentBack if it shows a restore. A source that the list lacks was either deleted while
 // there was no watch, or made after the backup. Only in the first case may its copies be deleted.
-func (s *secrets) checkListForRestore(ctx context.Context) {
-	before, all := s.mirror.PositionBeforeList(), s.mirror.Items()
-	wentBack := kube.Older(s.mirror.Position(), before)
+func (s *secrets) checkListForRestore(ctx context.Context, namespace string) {
+	mirror := s.mirror.In(namespace)
+	before, all := mirror.PositionBeforeList(), mirror.Items()
+	wentBack := kube.Older(mirror.Position(), before)
 	// changed is the newest entry that the list lacks or has in another version.
 	var changed metadata
 	s.mu.Lock()
-	for name, e := range s.entries {
+	for name, e := range s.entriesIn(namespace) {
 		now := s.metaOf(name, all[name])
 		if now != nil && now.ResourceVersion == e.meta.ResourceVersion {
 			// The time tells apart two versions that have the same resourceVersion in different histories.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -66,7 +67,7 @@ type secrets struct {
 	// can change with no edit of the Secret, and referencesChanged must then be called.
 	isNamed func(types.NamespacedName) bool
 	changed func(concernsClusters bool)
-	mirror  kube.Mirror[metadata, secretInfo]
+	mirror  *kube.Mirrors[metadata, secretInfo]
 	inputs  *inputs
 	// listFailing is set while the entries cannot be kept current.
 	listFailing atomic.Bool
@@ -94,19 +95,19 @@ type secrets struct {
 	unlisted error
 }
 
-func newSecrets(server server, inputs *inputs, isUsed func(metadata) bool, isNamed func(types.NamespacedName) bool, changed func(bool)) *secrets {
+func newSecrets(server server, namespaces []string, inputs *inputs, isUsed func(metadata) bool, isNamed func(types.NamespacedName) bool, changed func(bool)) *secrets {
 	s := &secrets{
 		server: server, inputs: inputs, isUsed: isUsed, isNamed: isNamed, changed: changed,
 		entries: map[types.NamespacedName]*entry{}, unlisted: remote.ErrLoading,
 		moved: map[types.NamespacedName]bool{}, lost: map[types.NamespacedName]bool{},
 	}
-	s.mirror.Reduce, s.mirror.Changed = s.reduce, s.sync
-	s.mirror.Version = func(secret secretInfo) string {
+	s.mirror = kube.NewMirrors(feedsOf(server, secretsResource, namespaces), s.reduce, func(secret secretInfo) string {
 		if secret.meta == nil {
 			return "" // It may be none of our business, so no check reads it.
 		}
 		return secret.meta.ResourceVersion
-	}
+	})
+	s.mirror.Changed = s.sync
 	return s
 }
 
@@ -119,10 +120,10 @@ func (s *secrets) run(ctx context.Context) {
 	stopFetchers := startFetchers(fetchers, queue, func(name types.NamespacedName) bool { return s.fetch(ctx, name) != nil })
 	defer stopFetchers()
 	log := logr.FromContextOrDiscard(ctx).WithValues("resource", secretsResource.Resource)
-	s.mirror.Follow(logr.NewContext(ctx, log), s.server.secretsFeed(), func(err error) {
+	s.mirror.Listed = func(namespace string) { s.checkListForRestore(ctx, namespace) }
+	s.mirror.Follow(logr.NewContext(ctx, log), func(err error) {
 		switch {
 		case err == nil:
-			s.checkListForRestore(ctx)
 			s.listFailing.Store(false)
 		case !errors.Is(err, kube.ErrWatchFailed):
 			s.listFailed(log, err)
@@ -175,21 +176,21 @@ func (s *secrets) noteMove(name types.NamespacedName) {
 	}
 }
 
-// sync updates one entry from the mirror, or all of them for the zero name.
+// sync updates one entry from the mirror, or for a key with no name all of those in its namespace, which is empty for all.
 func (s *secrets) sync(name types.NamespacedName) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.restore != nil {
 		return
 	}
-	if name != (types.NamespacedName{}) {
+	if name.Name != "" {
 		secret, _ := s.mirror.Get(name)
 		s.update(name, s.metaOf(name, secret), true)
 		s.inputs.update(name)
 		return
 	}
-	all := s.mirror.Items()
-	for name := range s.entries {
+	all := s.mirror.Items(name.Namespace)
+	for name := range s.entriesIn(name.Namespace) {
 		if _, exists := all[name]; !exists {
 			s.update(name, nil, false)
 		}
@@ -200,6 +201,13 @@ func (s *secrets) sync(name types.NamespacedName) {
 	s.inputs.updateAll()
 	s.unlisted = nil
 	s.changed(true)
+}
+
+// entriesIn returns the entries of one namespace, or all if that is empty. The caller holds mu.
+func (s *secrets) entriesIn(namespace string) map[types.NamespacedName]*entry {
+	entries := maps.Clone(s.entries)
+	maps.DeleteFunc(entries, func(name types.NamespacedName, _ *entry) bool { return namespace != "" && name.Namespace != namespace })
+	return entries
 }
 
 // update takes in a Secret's new metadata, which is nil if the Secret has gone or no longer concerns us. watched is set

@@ -18,11 +18,9 @@ type metadata = *metav1.PartialObjectMetadata
 
 // server is every request that this package makes of the hub's API server.
 type server interface {
-	// secretsFeed has the metadata of the Secrets.
-	secretsFeed() kube.Feed
 	secretsMetadata() metadataclient.Getter
-	// metadataFeed has the metadata of a resource in every namespace.
-	metadataFeed(resource schema.GroupVersionResource) kube.Feed
+	// metadataFeed has the metadata of a resource in one namespace, or in all if that is empty.
+	metadataFeed(resource schema.GroupVersionResource, namespace string) kube.Feed
 	getSecret(ctx context.Context, name types.NamespacedName) (*corev1.Secret, error)
 	getConfigMap(ctx context.Context, name types.NamespacedName) (*corev1.ConfigMap, error)
 	getMetadata(ctx context.Context, resource schema.GroupVersionResource, name types.NamespacedName) (metadata, error)
@@ -30,18 +28,16 @@ type server interface {
 	Disconnect()
 }
 
-// apiServer implements server for the Secrets of one namespace, or of all if that is empty.
-type apiServer struct {
-	*kube.Client
-	namespace string
+// feedsOf returns the feeds of a resource's metadata in some namespaces, or in all if there are none.
+func feedsOf(s server, resource schema.GroupVersionResource, namespaces []string) kube.Feeds {
+	return kube.FeedsIn(namespaces, func(namespace string) kube.Feed { return s.metadataFeed(resource, namespace) })
 }
 
-func (s apiServer) secretsFeed() kube.Feed {
-	return kube.NewFeed(s.Metadata.Resource(secretsResource).Namespace(s.namespace), metav1.ListOptions{})
-}
+// apiServer implements server.
+type apiServer struct{ *kube.Client }
 
-func (s apiServer) metadataFeed(resource schema.GroupVersionResource) kube.Feed {
-	return kube.NewFeed(s.Metadata.Resource(resource), metav1.ListOptions{})
+func (s apiServer) metadataFeed(resource schema.GroupVersionResource, namespace string) kube.Feed {
+	return kube.NewFeed(s.Metadata.Resource(resource).Namespace(namespace), metav1.ListOptions{})
 }
 
 func (s apiServer) secretsMetadata() metadataclient.Getter {

@@ -25,6 +25,7 @@ import (
 
 	"github.com/secret-courier/secret-courier/internal/kube"
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/model"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/routing"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/source"
 	"github.com/secret-courier/secret-courier/remote"
@@ -141,12 +142,10 @@ type stub struct {
 	snapshots   []routing.Snapshot
 }
 
-func (s *stub) secretsFeed() kube.Feed { return kube.NewFeed(s, metav1.ListOptions{}) }
-
 // metadataFeed is refused for all but Secrets and Namespaces.
-func (s *stub) metadataFeed(resource schema.GroupVersionResource) kube.Feed {
+func (s *stub) metadataFeed(resource schema.GroupVersionResource, _ string) kube.Feed {
 	if resource == secretsResource {
-		return s.secretsFeed()
+		return kube.NewFeed(s, metav1.ListOptions{})
 	}
 	if resource == namespacesResource {
 		return kube.NewFeed(&s.namespaceList, metav1.ListOptions{})
@@ -230,7 +229,7 @@ func (s *stub) locked(do func()) {
 
 func newStub(t *testing.T) *stub {
 	s := &stub{t: t, lists: make(chan reply[*metav1.PartialObjectMetadataList]), fetches: map[string]chan reply[*corev1.Secret]{}}
-	s.Hub = newHub(s, []remote.Provider{registrations{}, &s.provider})
+	s.Hub = newHub(s, model.Scope{}, "", []remote.Provider{registrations{}, &s.provider})
 	return s
 }
 

@@ -84,7 +84,7 @@ func (d *draft) follow(snapshot *routing.Snapshot, now time.Time) {
 		}
 	}
 	end := func(name model.Key, how routing.End, departure source.Departure) {
-		if snapshot.Sources[name] == nil {
+		if snapshot.Sources[name] == nil && snapshot.Scope.Reads(name.Namespace) {
 			d.edit(name, func(entry *routing.Remembered) { noteEnd(entry, how, departure, now) })
 		}
 	}

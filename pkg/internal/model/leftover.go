@@ -36,6 +36,7 @@ const (
 	CauseClusterAmbiguous  Cause = "ClusterAmbiguous"
 	CauseArgoCDProject     Cause = "ArgoCDProject"
 	CauseNamespaceUnknown  Cause = "NamespaceUnknown"
+	CauseNotWatched        Cause = "NotWatched"
 	CauseNoTargets         Cause = "NoTargets"
 	CauseRegistrationGone  Cause = "RegistrationGone"
 	CauseHubRestored       Cause = "HubRestored"

@@ -84,6 +84,9 @@ func (s *step) reconcile(ctx context.Context) (time.Time, error) {
 	case s.follows:
 		*s.memory = memory{decoded: s.decoded}
 		s.publishStored(nil)
+	case !s.world.Scope.Reads(s.name.Namespace):
+		// The rollout goes on from its stored versions once the namespace is read again.
+		s.publishStored(nil)
 	case route == nil:
 		return s.forgetGone(ctx)
 	default:

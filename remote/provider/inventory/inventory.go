@@ -25,7 +25,7 @@ func New(hub *conn.Client, namespace string, kind Kind) (remote.Inventory, error
 		return nil, err
 	}
 	listed := namespace
-	if kind.isClusterScoped() {
+	if kind.IsClusterScoped() {
 		listed = metav1.NamespaceNone
 	}
 	return follow.New(follow.Options{

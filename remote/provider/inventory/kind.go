@@ -86,7 +86,8 @@ func (k *Kind) resource() schema.GroupVersionResource {
 	return schema.ParseGroupResource(k.Resource).WithVersion(k.Version)
 }
 
-func (k *Kind) isClusterScoped() bool { return strings.EqualFold(k.Scope, "Cluster") }
+// IsClusterScoped reports whether the objects are in no namespace.
+func (k *Kind) IsClusterScoped() bool { return strings.EqualFold(k.Scope, "Cluster") }
 
 func (k *Kind) validate() error {
 	switch {
@@ -96,11 +97,11 @@ func (k *Kind) validate() error {
 		return errors.New("resource must be PLURAL.GROUP, as kubectl get crds shows it, such as clusterdeployments.hive.openshift.io")
 	case len(validation.IsDNS1035Label(k.Version)) > 0:
 		return errors.New("version must be one that the hub serves, with no group, such as v1")
-	case k.Scope != "" && !k.isClusterScoped() && !strings.EqualFold(k.Scope, "Namespaced"):
+	case k.Scope != "" && !k.IsClusterScoped() && !strings.EqualFold(k.Scope, "Namespaced"):
 		return errors.New("scope must be Namespaced or Cluster")
 	case len(k.Secret.Name) == 0:
 		return errors.New(`secret.name is missing; write a name or a template, such as "{.metadata.name}-kubeconfig"`)
-	case k.isClusterScoped() && len(k.Secret.Namespace) == 0:
+	case k.IsClusterScoped() && len(k.Secret.Namespace) == 0:
 		return errors.New("secret.namespace is missing; a cluster-scoped object belongs to the namespace of its Secret, so say which that is")
 	case (k.Kubeconfig == nil) == (k.Token == nil):
 		return errors.New("write either kubeconfig or token, to say what the Secret holds")

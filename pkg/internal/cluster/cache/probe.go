@@ -9,6 +9,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/secret-courier/secret-courier/internal/kube"
@@ -95,7 +96,7 @@ func (c *Connection) newProbe() func(context.Context, *kube.Client) error {
 			err = c.cache.check(ctx, client, c.store, resources[i])
 		}
 		if err == nil && withPosition {
-			err = c.cache.explainFinding(c.store, &copies.resource, copies.objects.CheckPosition(ctx, client.Metadata.Resource(secretsResource)))
+			err = c.cache.explainFinding(c.store, &copies.resource, copies.objects.CheckPosition(ctx, client.Metadata.Resource(secretsResource), metav1.NamespaceAll))
 		}
 		answered := err == nil && client.BytesReceived() > received
 		timeout, timedOut := errors.AsType[*kube.TimeoutError](err)

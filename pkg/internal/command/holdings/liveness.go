@@ -12,6 +12,7 @@ import (
 	"github.com/secret-courier/secret-courier/pkg/internal/command/words"
 	"github.com/secret-courier/secret-courier/pkg/internal/ha/lease"
 	"github.com/secret-courier/secret-courier/pkg/internal/ha/shard"
+	"github.com/secret-courier/secret-courier/pkg/internal/model"
 	"github.com/secret-courier/secret-courier/pkg/internal/report/controllerinfo"
 )
 
@@ -29,6 +30,8 @@ type Liveness struct {
 	leased bool
 	// silent has the shards that have stopped reporting.
 	silent []int
+	// Scope has the namespaces that the controller reads.
+	Scope model.Scope
 }
 
 // Leases are a controller's Leases. One is nil if it could not be read.
@@ -41,6 +44,12 @@ type Leases struct {
 
 // NewLiveness judges a controller by its ConfigMap and its Leases.
 func NewLiveness(info *controllerinfo.Info, leases Leases, now time.Time) Liveness {
+	liveness := judgeLeases(info, leases, now)
+	liveness.Scope = info.Scope
+	return liveness
+}
+
+func judgeLeases(info *controllerinfo.Info, leases Leases, now time.Time) Liveness {
 	if leases.Controller == nil {
 		return Liveness{silent: info.SilentShards}
 	}

@@ -23,13 +23,13 @@ type Overview struct {
 
 // NewOverview compares the stored SecretDeliveries with the metadata of the sources.
 // Secrets is nil if the caller may not list those. Each status is then taken to be about its source as it is.
-func NewOverview(stored map[model.Key]*api.SecretDelivery, secrets map[model.Key]*metav1.PartialObjectMetadata, inputs Inputs) Overview {
+func NewOverview(stored map[model.Key]*api.SecretDelivery, secrets map[model.Key]*metav1.PartialObjectMetadata, inputs Inputs, scope model.Scope) Overview {
 	overview, shown := Overview{Deliveries: []*api.SecretDelivery{}}, map[model.Key]*api.SecretDelivery{}
 	for name, secret := range secrets {
 		src := NewSource(secret, stored[name], inputs)
 		overview.Assumed = overview.Assumed || src.Assumed
 		shown[name] = stored[name]
-		if !src.Reported() {
+		if !src.Reported() && scope.Reads(name.Namespace) {
 			overview.UnreportedSince = model.Earliest(overview.UnreportedSince, src.Edited)
 			shown[name] = pending(name, secret.ResourceVersion, stored[name])
 		}
@@ -44,6 +44,11 @@ func NewOverview(stored map[model.Key]*api.SecretDelivery, secrets map[model.Key
 	}
 	for _, name := range slices.SortedFunc(maps.Keys(shown), model.CompareKeys) {
 		delivery := shown[name].DeepCopy()
+		if why := scope.WhyUnread(name.Namespace); why != "" {
+			// The controller can write no status there, and one from before says nothing about now.
+			delivery = pending(name, "", delivery)
+			delivery.Status.Conditions[0] = metav1.Condition{Type: api.ConditionReady, Status: metav1.ConditionFalse, Reason: string(api.ReasonForbidden), Message: why}
+		}
 		delivery.APIVersion, delivery.Kind, delivery.ManagedFields = api.GroupVersion.String(), "SecretDelivery", nil
 		overview.Deliveries = append(overview.Deliveries, delivery)
 	}

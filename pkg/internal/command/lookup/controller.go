@@ -17,6 +17,7 @@ import (
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/app"
 	"github.com/secret-courier/secret-courier/pkg/internal/command/holdings"
+	"github.com/secret-courier/secret-courier/pkg/internal/command/poll"
 	"github.com/secret-courier/secret-courier/pkg/internal/ha/shard"
 	"github.com/secret-courier/secret-courier/pkg/internal/report/controllerinfo"
 )
@@ -72,6 +73,23 @@ func (h *Hub) ControllerOrGuess(ctx context.Context, namespace string) *controll
 		return controller
 	}
 	return &controllerinfo.Info{Kinds: h.RecordedKinds(ctx, namespace)}
+}
+
+// scope returns what the controller says of the namespaces that it reads. For a caller who cannot read that, it reads the whole hub.
+func (h *Hub) scope(ctx context.Context) (*controllerinfo.Info, error) {
+	controller, err := h.Controller(ctx)
+	if errors.Is(err, ErrNoController) || IsAmbiguous(err) || apierrors.IsForbidden(err) {
+		return &controllerinfo.Info{}, nil
+	}
+	return controller, err
+}
+
+// CheckWatched returns an error if the controller is known not to read a namespace.
+func (h *Hub) CheckWatched(ctx context.Context, namespace string) error {
+	if controller, err := h.scope(ctx); err == nil && !controller.Reads(namespace) {
+		return poll.Final(errors.New(controller.WhyUnread(namespace)))
+	}
+	return nil
 }
 
 // Liveness tells whether a controller is running.

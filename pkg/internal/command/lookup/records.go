@@ -9,12 +9,14 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/command/holdings"
 	"github.com/secret-courier/secret-courier/pkg/internal/command/poll"
 	"github.com/secret-courier/secret-courier/pkg/internal/command/words"
+	"github.com/secret-courier/secret-courier/pkg/internal/model"
+	"github.com/secret-courier/secret-courier/pkg/internal/report/controllerinfo"
 	"github.com/secret-courier/secret-courier/pkg/internal/report/records"
 	"github.com/secret-courier/secret-courier/remote"
 )
@@ -30,25 +32,42 @@ func (h *Hub) Records(ctx context.Context, fallbacks ...string) (holdings.Record
 
 // RecordsIn lists the clusters' records in one namespace.
 func (h *Hub) RecordsIn(ctx context.Context, namespace string) (holdings.Records, error) {
-	byID, err := h.readRecords(ctx, namespace, "")
+	byID, err := h.recordsIn(ctx, namespace, "")
 	return holdings.Records{ByID: byID}, err
 }
 
 // Record returns one cluster's record, or nil if it has none.
 func (h *Hub) Record(ctx context.Context, id remote.ID) (*records.Record, error) {
-	byID, err := h.readRecords(ctx, id.Namespace, id.Name)
+	byID, err := h.recordsIn(ctx, id.Namespace, id.Name)
 	return byID[id], err
+}
+
+func (h *Hub) recordsIn(ctx context.Context, namespace, name string) (map[remote.ID]*records.Record, error) {
+	controller, err := h.scope(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return h.readRecords(ctx, controller, name, namespace)
 }
 
 // recordsNamed is Records for the clusters that have one name, or for all if that is empty.
 func (h *Hub) recordsNamed(ctx context.Context, name string, fallbacks ...string) (holdings.Records, error) {
-	all, err := h.readRecords(ctx, metav1.NamespaceAll, name)
+	controller, err := h.scope(ctx)
+	if err != nil {
+		return holdings.Records{}, err
+	}
+	all, err := h.readRecords(ctx, controller, name)
+	// A confined controller has records only where it reads, or once did.
+	everywhere := slices.Concat(controller.Namespaces(), controller.UnreadClusterNamespaces(controller.Scope))
+	if apierrors.IsForbidden(err) && controller.IsConfined() && !slices.Contains(everywhere, model.AnyNamespace) {
+		all, err = h.readRecords(ctx, controller, name, everywhere...)
+	}
 	if !apierrors.IsForbidden(err) {
 		return holdings.Records{ByID: all}, err
 	}
 	stored := holdings.Records{ByID: map[remote.ID]*records.Record{}, OnlyIn: []string{}}
-	for _, namespace := range slices.Compact(slices.Sorted(slices.Values(fallbacks))) {
-		some, err := h.readRecords(ctx, namespace, name)
+	for _, namespace := range sets.List(sets.New(fallbacks...).Insert(controller.Namespaces()...)) {
+		some, err := h.readRecords(ctx, controller, name, namespace)
 		if err == nil {
 			maps.Copy(stored.ByID, some)
 			stored.OnlyIn = append(stored.OnlyIn, namespace)
@@ -59,12 +78,13 @@ func (h *Hub) recordsNamed(ctx context.Context, name string, fallbacks ...string
 	return stored, nil
 }
 
-func (h *Hub) readRecords(ctx context.Context, namespace, name string) (map[remote.ID]*records.Record, error) {
+// readRecords reads those of some namespaces, or of all. One that the controller can no longer update is not believed.
+func (h *Hub) readRecords(ctx context.Context, controller *controllerinfo.Info, name string, namespaces ...string) (map[remote.ID]*records.Record, error) {
 	client, err := records.NewClient(h.Client)
 	if err != nil {
 		return nil, err
 	}
-	stored, err := client.Read(ctx, namespace, name)
+	stored, err := client.Read(ctx, namespaces, name)
 	switch {
 	case apierrors.IsNotFound(err):
 		return nil, ErrNoRecordCRD
@@ -72,6 +92,13 @@ func (h *Hub) readRecords(ctx context.Context, namespace, name string) (map[remo
 		return nil, fmt.Errorf("may not list clusterdeliveries; get the ClusterRole secret-courier-view: %w", err)
 	case err != nil:
 		return nil, h.Explain(err)
+	}
+	for id, record := range stored {
+		if why := controller.WhyUnread(id.Namespace); why != "" && record.Install == controller.Install {
+			if stored[id] = records.Unread(record, why); stored[id] == nil {
+				delete(stored, id)
+			}
+		}
 	}
 	return stored, nil
 }

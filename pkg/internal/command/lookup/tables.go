@@ -158,8 +158,14 @@ func (h *Hub) Rollouts(ctx context.Context, fallback string) (deliveries []*api.
 		return err
 	}
 	err := list(metav1.NamespaceAll)
-	if apierrors.IsForbidden(err) {
-		err = list(fallback)
+	if !apierrors.IsForbidden(err) {
+		return deliveries, err
 	}
+	if controller, err := h.scope(ctx); err == nil && controller.IsConfined() {
+		for _, namespace := range slices.DeleteFunc(controller.Namespaces(), func(namespace string) bool { return namespace == fallback }) {
+			_ = list(namespace) // The caller may lack the right there too.
+		}
+	}
+	err = list(fallback)
 	return deliveries, err
 }

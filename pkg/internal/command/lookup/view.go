@@ -58,7 +58,7 @@ func (h *Hub) ViewOf(ctx context.Context, controller *controllerinfo.Info, scope
 		newHub = app.NewHubOfSecrets
 	}
 	view.Partial = scope.Namespace != metav1.NamespaceAll
-	view.Hub, err = newHub(h.Client, scope.Namespace, controller.Kinds)
+	view.Hub, err = newHub(h.Client, controller.Scope, scope.Namespace, controller.Kinds)
 	if err != nil {
 		return view, err
 	}

@@ -1,6 +1,7 @@
 package request
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -127,7 +128,7 @@ func (r Rollout) look(ctx context.Context) (sighting, error) {
 	delivery, unread := r.Hub.Delivery(ctx, r.Source)
 	// An empty patch reads the source with the one right that the command needs.
 	secret, err := r.patch(ctx, metav1.ObjectMeta{}, []string{metav1.DryRunAll})
-	if err := r.Hub.CheckSource(r.Source, secret, err); err != nil {
+	if err := cmp.Or(r.Hub.CheckSource(r.Source, secret, err), r.Hub.CheckWatched(ctx, r.Source.Namespace)); err != nil {
 		return sighting{}, err
 	}
 	seen := sighting{resourceVersion: secret.ResourceVersion}

@@ -2,6 +2,7 @@ package revoke
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -82,6 +83,9 @@ func (l Looker) readHub(ctx context.Context, look *Look) (world *routing.World, 
 		return nil, stored, poll.Final(err)
 	} else if err != nil {
 		controller = l.Hub.ControllerOrGuess(ctx, name.Namespace)
+	}
+	if why := controller.WhyUnread(name.Namespace); why != "" {
+		return nil, stored, poll.Final(errors.New(why))
 	}
 	look.ControllerNamespace = controller.Namespace
 	var reads errgroup.Group

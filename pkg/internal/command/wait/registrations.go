@@ -122,7 +122,7 @@ func (c *registrationChecker) list(ctx context.Context, which registrationList, 
 
 // listInventory asks the same provider as the controller does, since only that knows to which namespace an object belongs.
 func (c *registrationChecker) listInventory(ctx context.Context, which registrationList, into routing.Registrations) error {
-	inventories, err := app.NewInventories(c.hub.Client, which.namespace, c.hub.ControllerOrGuess(ctx, which.namespace).Kinds)
+	inventories, err := app.NewInventories(c.hub.Client, []string{which.namespace}, c.hub.ControllerOrGuess(ctx, which.namespace).Kinds)
 	if err != nil {
 		return err
 	}

@@ -100,7 +100,7 @@ func (t *target) check(ctx context.Context) (string, error) {
 // compose returns a composed source with its inputs as they are now.
 func (t *target) compose(ctx context.Context, src *source.Source) (*source.Source, error) {
 	// The controller's --cluster-kinds would only tell which inputs are credentials. Such an input is never in a copy, so the comparison fails either way.
-	view, err := app.NewHub(t.hub.Client, src.Name.Namespace, controllerinfo.Kinds{})
+	view, err := app.NewHub(t.hub.Client, model.Scope{}, src.Name.Namespace, controllerinfo.Kinds{})
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -105,7 +106,12 @@ func (w *Wait) checkEach(ctx context.Context, check func(*Source) holdings.Verdi
 	checks.SetLimit(cmp.Or(w.parallel, parallelChecks))
 	for _, s := range w.Sources {
 		checks.Go(func() error {
-			s.take(check(s), time.Now())
+			if why := w.liveness.Scope.WhyUnread(s.Name.Namespace); why != "" {
+				// This is not final, since the controller may be about to read it.
+				s.take(holdings.Verdict{Err: fmt.Errorf("%s: %s", s.Name, why), Progress: why}, time.Now())
+			} else {
+				s.take(check(s), time.Now())
+			}
 			return nil
 		})
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/model"
 )
 
 // Day is 24 hours.
@@ -65,6 +66,14 @@ func NonEmpty(texts ...string) []string {
 
 // Fold trims a name that somebody has typed, and puts it in lower case, as names on the hub are.
 func Fold(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
+
+// ForbiddenNamespaces returns a sentence for each namespace that the controller is to watch, and may not read.
+func ForbiddenNamespaces(scope model.Scope) (notes []string) {
+	for _, namespace := range slices.Sorted(maps.Keys(scope.Forbidden)) {
+		notes = append(notes, scope.WhyUnread(namespace))
+	}
+	return notes
+}
 
 // UnknownKinds returns a sentence for each kind of cluster that somebody cannot list. Who is "you" or "the controller".
 func UnknownKinds(who string, unknown map[string]string) (notes []string) {

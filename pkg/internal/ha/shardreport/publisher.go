@@ -89,7 +89,7 @@ type outgoing struct {
 func NewPublisher(options PublisherOptions) *Publisher {
 	configMaps := options.Client.ConfigMaps(options.Namespace)
 	return newPublisher(options, writer.NewStore(writer.StoreOptions[string, *corev1.ConfigMap]{
-		Kind: "ConfigMap", Without: "the shard's clusters count as unknown", Feed: feedOf(options),
+		Kind: "ConfigMap", Without: "the shard's clusters count as unknown", Feeds: kube.Feeds{options.Namespace: feedOf(options)},
 		In:      func(string) writer.Client[*corev1.ConfigMap] { return configMaps },
 		KeyOf:   func(object *corev1.ConfigMap) (string, bool) { return object.Name, true },
 		Content: func(object *corev1.ConfigMap) []byte { return object.BinaryData[dataKey] },

@@ -39,7 +39,7 @@ func NewStore(client typedcorev1.ConfigMapsGetter, namespace string) Store {
 	configMaps := client.ConfigMaps(namespace)
 	return writer.NewStore(writer.StoreOptions[string, *corev1.ConfigMap]{
 		Kind: "ConfigMap", Without: "plan and prune cannot learn the controller's flags",
-		Feed:    kube.NewFeed(configMaps, metav1.SingleObject(metav1.ObjectMeta{Name: ConfigMapName})),
+		Feeds:   kube.Feeds{namespace: kube.NewFeed(configMaps, metav1.SingleObject(metav1.ObjectMeta{Name: ConfigMapName}))},
 		In:      func(string) writer.Client[*corev1.ConfigMap] { return configMaps },
 		KeyOf:   func(configMap *corev1.ConfigMap) (string, bool) { return configMap.Name, true },
 		Content: func(configMap *corev1.ConfigMap) []byte { return []byte(configMap.Data[infoKey]) },

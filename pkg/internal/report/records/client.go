@@ -31,14 +31,15 @@ func (c Client) In(namespace string) *gentype.ClientWithList[*api.ClusterDeliver
 		func() *api.ClusterDeliveryList { return &api.ClusterDeliveryList{} })
 }
 
-// Read returns the records in one namespace, or in all. With a name, it reads only the clusters that have it.
-func (c Client) Read(ctx context.Context, namespace, name string) (map[remote.ID]*Record, error) {
+// Read returns the records in some namespaces, or in all if there are none. With a name, it reads only the clusters that have it.
+func (c Client) Read(ctx context.Context, namespaces []string, name string) (map[remote.ID]*Record, error) {
 	selection := metav1.ListOptions{}
 	if name != "" {
 		selection = metav1.SingleObject(metav1.ObjectMeta{Name: objectName(name, 0)})
 	}
 	var objects []*api.ClusterDelivery
-	_, err := kube.Each(ctx, kube.NewFeed(c.In(namespace), selection), func(object *api.ClusterDelivery) { objects = append(objects, object) })
+	feeds := kube.FeedsIn(namespaces, func(namespace string) kube.Feed { return kube.NewFeed(c.In(namespace), selection) })
+	err := kube.EachIn(ctx, feeds, func(object *api.ClusterDelivery) { objects = append(objects, object) })
 	if err != nil || name == "" {
 		return join(objects), err
 	}

@@ -104,6 +104,18 @@ func deregistered(last *Record, livesOn bool, now metav1.Time) *Record {
 	return &record
 }
 
+// Unread returns what a record says once the controller no longer reads its namespace, and so cannot update it. It returns nil if the cluster held nothing.
+func Unread(stored *Record, why string) *Record {
+	record := stored
+	if stored.Reason != api.ReasonDeregistered {
+		record = deregistered(stored, true, stored.Since)
+	}
+	if record != nil {
+		record.Message = "nothing updates or removes its copies, since " + why + ". If it is gone for good, delete its ClusterDelivery"
+	}
+	return record
+}
+
 // wasReached reports whether a cluster has answered, or had other credentials than its Cluster's by which it may have.
 func wasReached(record *Record) bool {
 	return record.Listed || ptr.Deref(record.Reachable, false) || record.LastContact != nil || !isClusterAPI(record.Registrations[0])
@@ -125,7 +137,7 @@ func (w *Writer) replaceLost(found map[remote.ID]*Record) {
 		return
 	}
 	for id, registration := range w.options.Unseen() {
-		if found[id] != nil || !w.options.Has(id) {
+		if found[id] != nil || !w.options.Has(id) || !w.currentWorld().Scope.Reads(id.Namespace) {
 			continue
 		}
 		w.edit(id, func(e *entry) {

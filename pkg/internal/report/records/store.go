@@ -12,6 +12,7 @@ import (
 
 	"github.com/secret-courier/secret-courier/internal/kube"
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/model"
 	"github.com/secret-courier/secret-courier/pkg/internal/report/writer"
 	"github.com/secret-courier/secret-courier/remote"
 )
@@ -33,6 +34,7 @@ type StoreOptions struct {
 	Client Client
 	// Namespace is the controller's.
 	Namespace string
+	Scope     model.Scope
 	// Has reports whether a cluster's record is this store's. It sees no other.
 	Has   func(remote.ID) bool
 	Shard Shard
@@ -61,12 +63,15 @@ func NewLimiter() *rate.Limiter {
 // NewStore returns the store on the hub.
 func NewStore(options StoreOptions) Store {
 	s := &hubStore{StoreOptions: options, orphaned: map[remote.ID]bool{}}
-	feed := kube.NewFeed(s.Client.In(metav1.NamespaceAll), metav1.ListOptions{LabelSelector: s.Shard.selector()}).Sparse(s.Shard.Count)
-	if !s.HubRestored {
-		feed = feed.Resumable() // A restore makes the controller start again, with a new store.
-	}
+	feeds := kube.FeedsIn(s.Scope.Namespaces(), func(namespace string) kube.Feed {
+		feed := kube.NewFeed(s.Client.In(namespace), metav1.ListOptions{LabelSelector: s.Shard.selector()}).Sparse(s.Shard.Count)
+		if !s.HubRestored {
+			feed = feed.Resumable() // A restore makes the controller start again, with a new store.
+		}
+		return feed
+	})
 	s.objects = writer.NewStore(writer.StoreOptions[remote.ID, *api.ClusterDelivery]{
-		Kind: "ClusterDelivery", Without: "there is no view by cluster", Feed: feed, KeyOf: s.clusterOf, Limiter: s.Limiter, DryRun: s.DryRun,
+		Kind: "ClusterDelivery", Without: "there is no view by cluster", Feeds: feeds, KeyOf: s.clusterOf, Limiter: s.Limiter, DryRun: s.DryRun,
 		In:      func(namespace string) writer.Client[*api.ClusterDelivery] { return s.Client.In(namespace) },
 		Content: func(object *api.ClusterDelivery) []byte { return encode(&object.Status) },
 	})
@@ -98,6 +103,10 @@ func (s *hubStore) write(ctx context.Context, id remote.ID, record *Record) erro
 	orphaned := s.orphaned[id]
 	s.mu.Unlock()
 	isDeregistered := record != nil && record.Reason == api.ReasonDeregistered
+	if !s.Scope.Reads(id.Namespace) {
+		// Only a record that had moved to the controller's namespace is known of such a cluster.
+		return s.writeAt(ctx, id, record, orphanKey)
+	}
 	if !orphaned || !isDeregistered {
 		if err := s.writeAt(ctx, id, record, objectKey); !isDeregistered || !lacksNamespace(err) {
 			if err == nil && orphaned {

@@ -252,9 +252,7 @@ func (w *Writer) resume(ctx context.Context, objects []*api.ClusterDelivery) {
 
 // presumeLost tells the worker of each cluster that has lost its record which copies may be there.
 func (w *Writer) presumeLost(found map[remote.ID]*Record, versions map[model.Key]string) {
-	w.mu.Lock()
-	world := w.world
-	w.mu.Unlock()
+	world := w.currentWorld()
 	if w.options.WasRegistered == nil || len(versions) == 0 {
 		return
 	}
@@ -269,6 +267,12 @@ func (w *Writer) presumeLost(found map[remote.ID]*Record, versions map[model.Key
 			w.options.Recall(id, lost)
 		}
 	}
+}
+
+func (w *Writer) currentWorld() *routing.World {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.world
 }
 
 func (w *Writer) knownClusters() []remote.ID {

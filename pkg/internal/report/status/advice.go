@@ -28,6 +28,7 @@ func Advice(cause model.Cause, sources ...string) string {
 		model.CauseArgoCDProject:     "the cluster's Argo CD project is not in --argocd-projects, so no source reaches it; list the project there, or run " + byName,
 		model.CauseDeregistered:      "the cluster's registration has gone; register it again and drain it, or if it is gone for good, run secret-courier unregister CLUSTER --forget",
 		model.CauseNamespaceUnknown:  "namespaces cannot be listed, so a selector cannot be judged; grant that right",
+		model.CauseNotWatched:        "the controller does not read their source's namespace; put it in --watch-namespaces, with the Role secret-courier-watch, or if the source has gone, run " + byName,
 		model.CauseNoTargets:         "the source selects no known cluster any more; mend it or delete it, or run " + byName,
 		model.CauseRegistrationGone:  "the registration whose labels selected this cluster may have gone, or cannot be listed, or an Argo CD Secret has added labels that the selector rules out; restore the registration or the labels, or run " + byName,
 		model.CauseHubRestored:       "they are newer than the hub, which seems to have been restored; apply their sources as they should be, run secret-courier promote " + name + " to go by a source that the hub has, or run " + byName,

@@ -30,12 +30,17 @@ func (d Deliveries) In(namespace string) *gentype.ClientWithList[*api.SecretDeli
 		func() *api.SecretDeliveryList { return &api.SecretDeliveryList{} })
 }
 
+// Feeds selects the objects of some namespaces, or of all if there are none.
+func (d Deliveries) Feeds(namespaces []string, selection metav1.ListOptions) kube.Feeds {
+	return kube.FeedsIn(namespaces, func(namespace string) kube.Feed { return kube.NewFeed(d.In(namespace), selection) })
+}
+
 // NewStore returns the store on the hub.
-func NewStore(deliveries Deliveries, dryRun bool) Store {
+func NewStore(deliveries Deliveries, scope model.Scope, dryRun bool) Store {
 	return writer.NewStore(writer.StoreOptions[model.Key, *api.SecretDelivery]{
 		Kind: "SecretDelivery", Without: "Secrets are delivered without status", DryRun: dryRun,
-		Feed: kube.NewFeed(deliveries.In(metav1.NamespaceAll), metav1.ListOptions{}),
-		In:   func(namespace string) writer.Client[*api.SecretDelivery] { return deliveries.In(namespace) },
+		Feeds: deliveries.Feeds(scope.Namespaces(), metav1.ListOptions{}),
+		In:    func(namespace string) writer.Client[*api.SecretDelivery] { return deliveries.In(namespace) },
 		KeyOf: func(delivery *api.SecretDelivery) (model.Key, bool) {
 			return model.Key{Namespace: delivery.Namespace, Name: delivery.Name}, true
 		},
@@ -47,9 +52,9 @@ func NewStore(deliveries Deliveries, dryRun bool) Store {
 }
 
 // RecordedVersions returns the recordedResourceVersion of each source's stored status. It is empty if the objects cannot be listed.
-func (d Deliveries) RecordedVersions(ctx context.Context) map[model.Key]string {
+func (d Deliveries) RecordedVersions(ctx context.Context, scope model.Scope) map[model.Key]string {
 	versions := map[model.Key]string{}
-	_, err := kube.Each(ctx, kube.NewFeed(d.In(metav1.NamespaceAll), metav1.ListOptions{}), func(delivery *api.SecretDelivery) {
+	err := kube.EachIn(ctx, d.Feeds(scope.Namespaces(), metav1.ListOptions{}), func(delivery *api.SecretDelivery) {
 		versions[model.Key{Namespace: delivery.Namespace, Name: delivery.Name}] = delivery.Status.RecordedResourceVersion
 	})
 	if err != nil {

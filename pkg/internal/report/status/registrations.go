@@ -40,6 +40,11 @@ func registrationsOf(world *routing.World, route *routing.Route) *api.Registrati
 		return nil
 	}
 	covered.Namespaces = hubNamespacesOf(route, world.Policy)
+	if world.Scope.IsConfined() {
+		// A command may see more than the controller does, so a glob would not mean the same to both.
+		wanted := source.NewGlobs(strings.Join(covered.Namespaces, ","))
+		covered.Namespaces = slices.DeleteFunc(world.Scope.Namespaces(), func(namespace string) bool { return !wanted.Match(namespace) })
+	}
 
 	covered.Digests = map[string]string{}
 	for kind, registrations := range world.Registrations {

@@ -48,9 +48,9 @@ type Events[Key comparable, Object metav1.Object] struct {
 type StoreOptions[Key comparable, Object metav1.Object] struct {
 	// Kind names them in the log, and Without says there what users lack while they cannot be listed.
 	Kind, Without string
-	// Feed selects them, and In returns the client for those in a namespace.
-	Feed kube.Feed
-	In   func(namespace string) Client[Object]
+	// Feeds select them, and In returns the client for those in a namespace.
+	Feeds kube.Feeds
+	In    func(namespace string) Client[Object]
 	// KeyOf returns the key that an object belongs to. It returns false for an object that the store is to leave alone.
 	KeyOf func(Object) (Key, bool)
 	// Content returns all that we write of an object beyond its metadata. Only a digest of that is kept.
@@ -64,7 +64,7 @@ type StoreOptions[Key comparable, Object metav1.Object] struct {
 // Store watches the objects of one output, and writes those that differ. It is safe for concurrent use on different objects.
 type Store[Key comparable, Object metav1.Object] struct {
 	options StoreOptions[Key, Object]
-	mirror  kube.Mirror[Object, stored]
+	mirror  *kube.Mirrors[Object, stored]
 
 	mu        sync.Mutex
 	available bool
@@ -89,7 +89,7 @@ type stored struct {
 // NewStore returns a store that is unavailable until Follow has listed the objects.
 func NewStore[Key comparable, Object metav1.Object](options StoreOptions[Key, Object]) *Store[Key, Object] {
 	s := &Store[Key, Object]{options: options, keys: map[model.Key]Key{}, first: map[model.Key]Object{}, reread: map[model.Key]bool{}}
-	s.mirror.Reduce = s.track
+	s.mirror = kube.NewMirrors(options.Feeds, s.track, nil)
 	return s
 }
 
@@ -126,7 +126,7 @@ func (s *Store[Key, Object]) Follow(ctx context.Context, events Events[Key, Obje
 	}
 	s.mirror.Changed = func(name model.Key) { s.announce(name, events) }
 	log, logged := logr.FromContextOrDiscard(ctx).WithValues("resource", s.options.Kind), false
-	s.mirror.Follow(logr.NewContext(ctx, log), s.options.Feed, func(err error) {
+	s.mirror.Follow(logr.NewContext(ctx, log), func(err error) {
 		switch {
 		case errors.Is(err, kube.ErrWatchFailed):
 			return // The next list shows whether that matters.
@@ -148,14 +148,13 @@ func (s *Store[Key, Object]) Follow(ctx context.Context, events Events[Key, Obje
 func (s *Store[Key, Object]) finishList(ctx context.Context, err error, events Events[Key, Object]) {
 	s.mu.Lock()
 	first := s.first
-	if first != nil {
-		s.first = map[model.Key]Object{} // A list that has failed halfway is begun again.
-	}
 	if err == nil {
 		s.first = nil
 	}
 	s.mu.Unlock()
 	if err == nil && first != nil {
+		// Some may be from a list that has failed halfway, and have gone since.
+		maps.DeleteFunc(first, func(name model.Key, _ Object) bool { return !s.Has(name) })
 		events.Found(ctx, slices.Collect(maps.Values(first)))
 	}
 	s.mu.Lock()
@@ -206,7 +205,7 @@ func (s *Store[Key, Object]) Put(ctx context.Context, object Object) error {
 			object, err = kube.Call(ctx, client.Update, object, metav1.UpdateOptions{})
 		}
 		if err == nil {
-			s.mirror.Put(object)
+			s.mirror.In(object.GetNamespace()).Put(object)
 		}
 		return err
 	})
@@ -235,7 +234,7 @@ func (s *Store[Key, Object]) Remove(ctx context.Context, name model.Key) error {
 			if err != nil && !apierrors.IsNotFound(err) {
 				return err
 			}
-			s.mirror.Forget(name, func(known stored) bool { return known.uid == before.uid })
+			s.mirror.In(name.Namespace).Forget(name, func(known stored) bool { return known.uid == before.uid })
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -260,11 +259,11 @@ func (s *Store[Key, Object]) change(ctx context.Context, name model.Key, write f
 		switch {
 		case err == nil:
 			before, exists = s.reduce(object), true
-			s.mirror.Put(object)
+			s.mirror.In(object.GetNamespace()).Put(object)
 		case apierrors.IsNotFound(err):
 			exists = false
 			gone := before.uid
-			s.mirror.Forget(name, func(known stored) bool { return known.uid == gone })
+			s.mirror.In(name.Namespace).Forget(name, func(known stored) bool { return known.uid == gone })
 		default:
 			return err
 		}

@@ -48,7 +48,7 @@ func withOutput(t *testing.T, list func(*fixtures.Request), test func(*output)) 
 		o.On("hub list *", list)
 		client := typedcorev1.NewForConfigOrDie(&rest.Config{Host: "https://hub.invalid", Transport: o.Server, QPS: -1}).ConfigMaps("system")
 		store := writer.NewStore(writer.StoreOptions[string, *corev1.ConfigMap]{
-			Feed:    kube.NewFeed(client, metav1.ListOptions{}),
+			Feeds:   kube.Feeds{metav1.NamespaceAll: kube.NewFeed(client, metav1.ListOptions{})},
 			In:      func(string) writer.Client[*corev1.ConfigMap] { return client },
 			KeyOf:   func(object *corev1.ConfigMap) (string, bool) { return object.Name, true },
 			Content: func(object *corev1.ConfigMap) []byte { return []byte(object.Data["text"]) },

@@ -60,6 +60,9 @@ func (p *planner) namespaceIntent(src *source.Source, through remote.ID, name st
 		return routing.Forbidden
 	}
 	home := src.Name.Namespace
+	if watched := p.World.Namespaces[name]; p.Namespaces == nil && watched != nil && p.World.Scope.IsConfined() {
+		namespace.AllowFrom = watched.AllowFrom
+	}
 	if through == remote.InCluster && !p.World.Policy.Trusts(home) &&
 		!source.GrantedTargets(home, src.Spec.Kind(), source.ParseGrants(namespace.AllowFrom)).Match(name) {
 		return routing.Forbidden

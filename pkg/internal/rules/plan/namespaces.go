@@ -107,9 +107,11 @@ func (p *planner) namespaceProblem(src *source.Source, name string) *model.Probl
 		return p.World.OutOfReach(src, p.Cluster, name)
 	case p.Namespaces == nil && granted:
 		return nil // The write will tell.
-	case p.Namespaces == nil:
+	case p.Namespaces == nil && (p.Cluster.ID != remote.InCluster || !p.World.Scope.IsConfined()):
 		return p.namespacesUnknown()
-	case !exists && !src.Spec.CreateNamespace:
+	case p.Namespaces == nil && !p.World.Scope.Reads(name):
+		return model.NewProblem(api.ReasonForbidden, "%s", p.World.Scope.WhyUnread(name))
+	case p.Namespaces != nil && !exists && !src.Spec.CreateNamespace:
 		return NamespaceMissing(name)
 	case !granted:
 		home := src.Name.Namespace
@@ -127,6 +129,10 @@ func (p *planner) namespaceProblem(src *source.Source, name string) *model.Probl
 }
 
 func (p *planner) namespacesUnknown() *model.Problem {
+	if p.Cluster.ID == remote.InCluster && p.World.Scope.IsConfined() {
+		return model.NewProblem(api.ReasonForbidden, "with --watch-namespaces, the controller may not list the hub's namespaces; "+
+			"name them in %s, or give it a ClusterRole to list and watch namespaces", api.AnnotationNamespaces)
+	}
 	if p.Cluster.ID == remote.InCluster {
 		return model.NewProblem(api.ReasonForbidden, "the controller may not list the hub's namespaces; %s", model.InClusterFix)
 	}

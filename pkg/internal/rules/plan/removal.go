@@ -13,7 +13,7 @@ import (
 
 var heldBecause = map[routing.Intent]model.Cause{
 	routing.Invalid: model.CauseSourceInvalid, routing.Paused: model.CauseSourcePaused, routing.Forbidden: model.CauseForbidden,
-	routing.Ambiguous: model.CauseClusterAmbiguous, routing.Undecided: model.CauseNamespaceUnknown,
+	routing.Ambiguous: model.CauseClusterAmbiguous, routing.Undecided: model.CauseNamespaceUnknown, routing.Unread: model.CauseNotWatched,
 }
 
 // causeOfStay judges one copy on its own. It returns nothing if the copy is wanted, and
@@ -208,6 +208,7 @@ func (p *planner) leave(key model.Key, fate model.Fate, cause model.Cause) {
 	// Anybody on the cluster can write a stamp. Only a source that selects the cluster is compared, or the answer would confirm guesses at any value.
 	route := p.World.Routes[leftover.Stamp.Source]
 	switch {
+	case !p.World.Scope.Reads(leftover.Stamp.Source.Namespace):
 	case route == nil:
 		leftover.Holds = holdsOf(nil)
 	case route.Intent(p.Cluster.ID) == routing.Wanted || route.Intent(p.Cluster.ID) == routing.Drained:
@@ -227,7 +228,8 @@ func (p *planner) drains(stamp *model.Stamp) bool {
 	if !p.World.IsDrained(p.Cluster.ID) || stamp.Install != p.World.Install {
 		return false
 	}
-	return stamp.Registration == p.Cluster.ID || (p.World.IsReachable(p.Cluster.ID) && !p.World.IsReachable(stamp.Registration))
+	hasGone := !p.World.IsReachable(stamp.Registration) && p.World.Scope.Reads(stamp.Registration.Namespace)
+	return stamp.Registration == p.Cluster.ID || (p.World.IsReachable(p.Cluster.ID) && hasGone)
 }
 
 // predatesDrain reports whether an earlier release may have written a copy in spite of the cluster's drain. Those stamped no Origin.

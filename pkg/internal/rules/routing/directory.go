@@ -15,6 +15,7 @@ import (
 // directory looks clusters up, and knows who may use them.
 type directory struct {
 	policy model.Policy
+	read   model.Scope
 	// clusters has the clusters that a source can reach. byName and byNamespace index them, all but the hub.
 	clusters    map[remote.ID]*remote.Cluster
 	byName      map[string][]remote.ID
@@ -41,7 +42,7 @@ type directory struct {
 
 func newDirectory(snapshot *Snapshot, policy model.Policy) *directory {
 	d := &directory{
-		policy: policy, clusters: make(map[remote.ID]*remote.Cluster, len(snapshot.Clusters)),
+		policy: policy, read: snapshot.Scope, clusters: make(map[remote.ID]*remote.Cluster, len(snapshot.Clusters)),
 		byName: map[string][]remote.ID{}, byNamespace: map[string][]remote.ID{}, ignored: map[string][]*remote.Cluster{},
 		access: map[remote.ID]access{}, drained: map[remote.ID]bool{}, namespacesHidden: snapshot.Namespaces == nil,
 		hasDisplayNames: snapshot.HasDisplayNames,
@@ -56,7 +57,12 @@ func newDirectory(snapshot *Snapshot, policy model.Policy) *directory {
 		switch {
 		case id == remote.InCluster:
 			d.clusters[id] = cluster
+			if snapshot.Scope.IsConfined() {
+				d.access[id] = accessToHub(snapshot.Namespaces)
+			}
 			continue // No search and no selector finds the hub, and its grants are on its Namespaces.
+		case !snapshot.Scope.Reads(id.Namespace):
+			continue // Only a manifest can have put it in a snapshot.
 		case policy.Believes(cluster.Project()):
 			d.clusters[id] = cluster
 			d.byName[id.Name] = append(d.byName[id.Name], id)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
@@ -42,6 +43,16 @@ func newAccess(cluster *remote.Cluster, namespace *source.HubNamespace) access {
 		a.digest = fmt.Sprintf("%.16x", sha256.Sum256(described))
 	}
 	return a
+}
+
+// accessToHub is for a controller that may not list Namespaces, and so cannot learn of their grants
+// from the hub as a cluster. It has only a digest, by which a change of those wakes that cluster.
+func accessToHub(namespaces map[string]*source.HubNamespace) access {
+	var described []byte
+	for _, name := range slices.Sorted(maps.Keys(namespaces)) {
+		described = fmt.Appendf(described, "%q%q", name, namespaces[name].AllowFrom)
+	}
+	return access{digest: fmt.Sprintf("%.16x", sha256.Sum256(described))}
 }
 
 func (a access) equal(other access) bool {

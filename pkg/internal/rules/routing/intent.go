@@ -27,6 +27,8 @@ const (
 	Undecided
 	// Drained means that the source asks for a cluster that is being emptied.
 	Drained
+	// Unread means that the source's namespace is not read, so that it may or may not exist.
+	Unread
 	// excluded is Unwanted for a cluster that the source would reach, but for its exclude-clusters. Only Route.Excludes tells the two apart.
 	excluded
 )
@@ -60,6 +62,8 @@ func (w *World) Intent(name model.Key, id remote.ID) Intent {
 // is normally an invalid source, which holds its copies. A cluster's Secret is no source then, and must hold them all the same.
 func (w *World) intentOfNoSource(name model.Key) Intent {
 	switch annotations := w.directory.clusterSecrets[name]; {
+	case !w.Scope.Reads(name.Namespace):
+		return Unread
 	case !source.HasOptions(annotations):
 		return Unwanted
 	case source.PausesCluster(annotations):

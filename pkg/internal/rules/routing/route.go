@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -66,6 +67,8 @@ type Route struct {
 	intents map[remote.ID]Intent
 	// namings has no entry for a cluster that is reached in the usual way.
 	namings map[remote.ID]naming
+	// whyUncertain says which clusters are not seen, if any naming is uncertain.
+	whyUncertain *model.Problem
 	// composed has the source as it is on each cluster, and variants has each of those once, by its composition's version.
 	composed map[remote.ID]*source.Source
 	variants map[string]*source.Source
@@ -81,7 +84,7 @@ const (
 	usual naming = iota
 	// besideSelector means by name, although the source has a selector.
 	besideSelector
-	// uncertain means only by a name with no namespace, which a cluster of a kind that cannot be listed now may have too.
+	// uncertain means only by a name with no namespace, which a cluster that cannot be seen now may have too.
 	uncertain
 )
 
@@ -103,6 +106,8 @@ type router struct {
 	inScope           map[string]bool
 	// hidden has the clusters that exclude-clusters rules out by a display name.
 	hidden map[remote.ID]displayExclusion
+	// incomplete says why the source may mean clusters that are not seen, and unsure the same of those that are likely to exist. Either may be nil.
+	incomplete, unsure *model.Problem
 }
 
 // route finds the clusters of one source.
@@ -110,6 +115,11 @@ func (d *directory) route(src *source.Source, meant *Meanings) *Route {
 	route := &Route{Source: src, given: src, meantBefore: meant}
 	if src.Spec.ClusterSelector != nil {
 		route.SelectorDigest = selectorDigest(&src.Spec)
+	}
+	if why := d.read.WhyUnread(src.Name.Namespace); why != "" {
+		// Only a manifest can have put it in a snapshot.
+		route.Source = src.Refused(&source.InvalidError{Key: "namespace", Problem: why})
+		return route
 	}
 	if src.Err != nil {
 		route.Source = d.withoutAdviceToDeliver(src)
@@ -134,7 +144,19 @@ func (d *directory) newRouter(route *Route) *router {
 			r.scope.Patterns = []string{"*"}
 		}
 	}
+	unread := r.unreadNamespace()
+	r.incomplete, r.unsure = cmp.Or(d.unknownKinds, unread), cmp.Or(d.hiddenKinds, unread)
 	return r
+}
+
+// unreadNamespace says why a namespace is not read in which the source looks for clusters, or returns nil. A glob stands only for those that are watched.
+func (r *router) unreadNamespace() *model.Problem {
+	for _, namespace := range slices.Concat(r.scope.Names, slices.Sorted(maps.Keys(r.read.Forbidden))) {
+		if !r.read.Reads(namespace) && r.scope.Match(namespace) {
+			return model.NewProblem(api.ReasonClusterNotFound, "%s", r.read.WhyUnread(namespace))
+		}
+	}
+	return nil
 }
 
 func (d *directory) findClusters(route *Route) {
@@ -146,7 +168,7 @@ func (d *directory) findClusters(route *Route) {
 	}
 	if src.Spec.ClusterSelector != nil {
 		r.addSelected(src.Spec.ClusterSelector)
-		route.Incomplete, route.Unsure = d.unknownKinds, d.hiddenKinds
+		route.Incomplete, route.Unsure = r.incomplete, r.unsure
 	}
 	route.Warning = strings.Join(slices.DeleteFunc([]string{r.idleExclusions(), r.outdatedName(), r.outdatedExclusion()}, func(w string) bool { return w == "" }), ". ")
 }
@@ -188,13 +210,16 @@ func (r *router) addNamed(asked remote.ID) {
 	case len(found) == 0 && (spec.Excludes(asked) || spec.Excludes(remote.ID{Namespace: cmp.Or(asked.Namespace, r.home), Name: asked.Name})):
 	case len(found) == 0:
 		r.refuse(asked, r.notFound(asked))
-		r.route.Incomplete, r.route.Unsure = r.unknownKinds, r.hiddenKinds
+		r.route.Incomplete, r.route.Unsure = r.incomplete, cmp.Or(r.route.Unsure, r.unsure)
+		if why := r.read.WhyUnread(asked.Namespace); why != "" {
+			r.route.Unsure = model.NewProblem(api.ReasonClusterNotFound, "%s", why)
+		}
 	case !slices.ContainsFunc(found, func(id remote.ID) bool { return !r.excludes(id) }):
 		r.passOver(excluded, found...)
 	case len(found) == 1:
 		// A name that was searched for may have meant a cluster that is hidden now.
 		searched := found[0].Namespace != cmp.Or(asked.Namespace, r.home) && found[0].Namespace != r.home && found[0] != asked
-		r.admitNamed(found[0], searched && r.hiddenKinds != nil)
+		r.admitNamed(found[0], searched && r.unsure != nil)
 	default:
 		r.passOver(Ambiguous, found...)
 		r.refuse(asked, model.NewProblem(api.ReasonClusterAmbiguous,
@@ -207,7 +232,7 @@ func (r *router) admitNamed(id remote.ID, isUncertain bool) {
 	case isUncertain && r.route.intents[id] == Wanted:
 		// Another entry of the list has settled it.
 	case isUncertain:
-		r.route.namings[id] = uncertain
+		r.route.namings[id], r.route.whyUncertain = uncertain, r.unsure
 	case r.route.Source.Spec.ClusterSelector != nil:
 		r.route.namings[id] = besideSelector
 	default:
@@ -343,8 +368,11 @@ func (r *router) notFound(asked remote.ID) *model.Problem {
 		}
 	}
 	fix = cmp.Or(r.lostMeaning(asked), fix)
-	if r.unknownKinds != nil {
-		fix = r.unknownKinds.Message
+	if r.incomplete != nil {
+		fix = r.incomplete.Message
+	}
+	if why := r.read.WhyUnread(asked.Namespace); why != "" {
+		return model.NewProblem(api.ReasonClusterNotFound, "%s", why)
 	}
 	return model.NewProblem(api.ReasonClusterNotFound, "no cluster named %s is registered in %s; %s", asked.Name, where, fix)
 }

@@ -101,7 +101,7 @@ func (w *World) UnlistedGate(src *source.Source, id remote.ID) *model.Problem {
 		return model.NewProblem(api.ReasonClusterNotReady, "its labels and its drain are not all seen, since %s", hidden.Message)
 	case w.namings[id][src.Name] == uncertain:
 		return model.NewProblem(api.ReasonClusterAmbiguous, "the name may mean another cluster, unless you write namespace/name in %s, since %s",
-			api.AnnotationClusters, hidden.Message)
+			api.AnnotationClusters, w.Routes[src.Name].whyUncertain.Message)
 	}
 	return nil
 }

@@ -21,6 +21,8 @@ import (
 
 // Snapshot is the content of the hub at one moment. It is immutable.
 type Snapshot struct {
+	// Scope is the same in all of a pipeline's snapshots.
+	Scope   model.Scope
 	Sources map[types.NamespacedName]*source.Source
 	// Moved holds the former sources that went to another hub.
 	Moved map[types.NamespacedName]bool

@@ -28,6 +28,8 @@ type HubNamespace struct {
 	Consent Consent
 	// Clusters is the value of allow-clusters-from: who may use the clusters that are registered in the Namespace.
 	Clusters Grants
+	// AllowFrom is the value of allow-from: who may deliver into the Namespace.
+	AllowFrom string
 	// Warning is about the first of our keys that has no effect, or is empty.
 	Warning string
 }
@@ -37,9 +39,9 @@ func NewHubNamespace(namespace metav1.Object) *HubNamespace {
 	annotations := namespace.GetAnnotations()
 	read := &HubNamespace{
 		UID: namespace.GetUID(), Consent: NewConsent(namespace), Clusters: ParseGrants(annotations[api.AnnotationAllowClustersFrom]),
-		Warning: warnOfKeys("Namespace", annotations, namespace.GetLabels(), namespaceKeys),
+		AllowFrom: annotations[api.AnnotationAllowFrom], Warning: warnOfKeys("Namespace", annotations, namespace.GetLabels(), namespaceKeys),
 	}
-	if read.Consent.Names.Empty() && read.Clusters.Text == "" && read.Warning == "" {
+	if read.Consent.Names.Empty() && read.Clusters.Text == "" && read.AllowFrom == "" && read.Warning == "" {
 		return nil
 	}
 	return read
@@ -47,7 +49,7 @@ func NewHubNamespace(namespace metav1.Object) *HubNamespace {
 
 // Equal reports whether both say the same.
 func (n *HubNamespace) Equal(other *HubNamespace) bool {
-	return n.UID == other.UID && n.Clusters.Text == other.Clusters.Text && n.Warning == other.Warning &&
+	return n.UID == other.UID && n.Clusters.Text == other.Clusters.Text && n.AllowFrom == other.AllowFrom && n.Warning == other.Warning &&
 		slices.Equal(n.Consent.Names.Names, other.Consent.Names.Names) && slices.Equal(n.Consent.Names.Patterns, other.Consent.Names.Patterns)
 }
 
