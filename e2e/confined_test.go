@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"crypto/tls"
 	"maps"
 	"net/http"
 	"os"
@@ -72,6 +73,10 @@ var _ = Describe("A controller with --watch-namespaces", func() {
 		edit(hub, &corev1.Namespace{ObjectMeta: in("", home)}, func(n *corev1.Namespace) { n.Annotations = annotations(keys{"allow-clusters-from": to}) })
 	}
 	awaitTeam := func(name string) { GinkgoHelper(); succeeds("wait", name, "-n", team, "--timeout=1m") }
+	awaitHeld := func() {
+		GinkgoHelper()
+		Eventually(courier).WithArguments("status", "--cluster", home+"/east").Should(HaveField("Out", MatchRegexp(`theirs .* held +NotWatched`)))
+	}
 	BeforeEach(func() { team = newNamespace(hub, unique("team"), nil).Name })
 
 	It("takes over from a controller of the whole hub and back, and holds the copies of a namespace that leaves the list", func() {
@@ -97,7 +102,7 @@ var _ = Describe("A controller with --watch-namespaces", func() {
 
 		By("leaving a namespace out")
 		controller = start("--watch-namespaces=" + home)
-		Eventually(whoHolds("--cluster", home+"/east")).Should(ContainElement(containAll("theirs", "held", "NotWatched")))
+		awaitHeld()
 		const why = "does not watch namespace "
 		Expect(succeeds("status", "theirs", "-n", team)).To(containAll("Forbidden", why+team))
 		Expect(courier("wait", "theirs", "-n", team, "--timeout=0")).To(failWith(why + team))
@@ -136,7 +141,7 @@ var _ = Describe("A controller with --watch-namespaces", func() {
 			HaveKeyWithValue(`secret_courier_namespace_readable{namespace="missing"}`, 0.0), HaveKeyWithValue(`secret_courier_namespace_readable{namespace="`+team+`"}`, 1.0)))
 
 		remove(hub, &rbacv1.RoleBinding{ObjectMeta: in(team, "secret-courier-watch")})
-		Eventually(whoHolds("--cluster", home+"/east")).Should(ContainElement(containAll("theirs", "held", "NotWatched")))
+		awaitHeld()
 		remove(hub, theirs)
 		rotate(own, "v2")
 		delivered("own")

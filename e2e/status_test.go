@@ -122,8 +122,8 @@ var _ = Describe("Status", func() {
 			names := regexp.MustCompile(`secret_courier_\w+`).FindAllString(string(must(os.ReadFile(rig.Path(file)))), -1)
 			Expect(names).NotTo(BeEmpty())
 			for _, name := range names {
-				// That one needs --shards, and the specs about shards look for it.
-				if name != "secret_courier_shard_reporting" {
+				// Those need --shards or --watch-namespaces, whose specs look for them.
+				if name != "secret_courier_shard_reporting" && name != "secret_courier_namespace_readable" {
 					Expect(samples).To(HaveKey(MatchRegexp(`^`+name+`(_count|\{|$)`)), file)
 				}
 			}

@@ -25,6 +25,14 @@ spec:
           annotations:
             summary: Shard {{ $labels.shard }} is not reporting.
             description: Nothing is known of its clusters, and they may get no deliveries. See the log of the replica that holds Lease secret-courier-shard-{{ $labels.shard }}.
+        - alert: SecretCourierNamespaceForbidden
+          expr: max by (namespace) (secret_courier_namespace_readable) == 0
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: The controller is to watch namespace {{ $labels.namespace }}, and may not read it.
+            description: Its sources are not delivered, and its clusters get nothing. Give it the Role secret-courier-watch there, or take it out of --watch-namespaces.
         - alert: SecretCourierBreakerTripped
           expr: sum by (cluster) (secret_courier_leftover_copies{cause="Breaker"}) > 0
           labels:

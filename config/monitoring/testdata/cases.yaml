@@ -5,6 +5,7 @@ tests:
     input_series:
       - {series: secret_courier_hub_reachable, values: 1+0x60}
       - {series: 'secret_courier_shard_reporting{shard="0"}', values: 1+0x60}
+      - {series: 'secret_courier_namespace_readable{namespace="fleet"}', values: 1+0x60}
       - {series: 'secret_courier_cluster_reachable{cluster="a/b"}', values: 1+0x60}
       - {series: 'secret_courier_sources{reason="Invalid"}', values: 0+0x60}
       - {series: 'secret_courier_sources{reason="Delivered"}', values: 3+0x60}
@@ -19,6 +20,7 @@ tests:
     input_series:
       - {series: secret_courier_hub_reachable, values: 0+0x60}
       - {series: 'secret_courier_shard_reporting{shard="0"}', values: 0+0x60}
+      - {series: 'secret_courier_namespace_readable{namespace="fleet"}', values: 0+0x60}
       - {series: 'secret_courier_cluster_reachable{cluster="a/b"}', values: 0+0x60}
       - {series: 'secret_courier_sources{reason="Invalid"}', values: 1+0x60}
       - {series: 'secret_courier_rollout_phase{source="a/b",phase="Halted"}', values: 1+0x60}
@@ -34,6 +36,7 @@ tests:
         exp_samples:
           - {labels: '{alertname="SecretCourierNotWorking"}', value: 1}
           - {labels: '{alertname="SecretCourierShardSilent"}', value: 1}
+          - {labels: '{alertname="SecretCourierNamespaceForbidden"}', value: 1}
           - {labels: '{alertname="SecretCourierBreakerTripped"}', value: 1}
           - {labels: '{alertname="SecretCourierCopiesHeld"}', value: 1}
           - {labels: '{alertname="SecretCourierRemovalStuck"}', value: 1}

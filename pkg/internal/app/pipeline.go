@@ -72,7 +72,7 @@ func (r *replica) runPipeline(ctx context.Context) error {
 	defer p.startEvents(ctx).Shutdown()
 	collector := status.Collector{
 		Fleet: p.fleetMetrics, Credentials: p.certificates, HubRead: func() bool { return p.world.Load() != nil },
-		HubReachable: func() bool { return p.view.Reachable() && len(p.scope.Forbidden) == 0 },
+		HubReachable: p.view.Reachable, Scope: p.scope,
 	}
 	if err := exported.Registry.Register(collector); err != nil {
 		return err

@@ -32,6 +32,8 @@ var (
 		"1 for the phase that the newest version of a source with a rollout is in.", []string{"source", "phase"}, nil)
 	RolloutWave = prometheus.NewDesc(prefix+"rollout_wave",
 		"The last wave that has begun, counted from 1. It is 0 once the rollout is complete.", []string{"source"}, nil)
+	NamespaceReadable = prometheus.NewDesc(prefix+"namespace_readable",
+		"Whether the controller may read a namespace that is in --watch-namespaces.", []string{"namespace"}, nil)
 	ShardReporting = prometheus.NewDesc(prefix+"shard_reporting",
 		"0 once a shard has had no report for 30 seconds, so that its clusters count as unknown.", []string{"shard"}, nil)
 )

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/model"
 	"github.com/secret-courier/secret-courier/pkg/internal/report/metrics"
 	"github.com/secret-courier/secret-courier/pkg/internal/report/removals"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/certificate"
@@ -21,6 +22,7 @@ type Collector struct {
 	Fleet func() *Fleet
 	// HubRead is false until the hub has been read once. No replica writes status before that, so each exports that the hub is unreachable.
 	HubRead, HubReachable func() bool
+	Scope                 model.Scope
 	// Credentials returns the certificates by which each of this replica's clusters is reached.
 	Credentials func() map[remote.ID][]certificate.Expiry
 }
@@ -37,7 +39,7 @@ type Fleet struct {
 func (Collector) Describe(descriptions chan<- *prometheus.Desc) {
 	for _, description := range []*prometheus.Desc{
 		metrics.Targets, metrics.Sources, metrics.OldestUndelivered, metrics.ClusterReachable, metrics.LeftoverCopies, metrics.HubReachable,
-		metrics.CertificateExpiry, metrics.RolloutPhase, metrics.RolloutWave, metrics.ShardReporting,
+		metrics.CertificateExpiry, metrics.RolloutPhase, metrics.RolloutWave, metrics.ShardReporting, metrics.NamespaceReadable,
 	} {
 		descriptions <- description
 	}
@@ -65,6 +67,9 @@ func (c Collector) Collect(samples chan<- prometheus.Metric) {
 	}
 	if fleet == nil {
 		return
+	}
+	for _, namespace := range c.Scope.Watched {
+		gauge(metrics.NamespaceReadable, oneIf(c.Scope.Reads(namespace)), namespace)
 	}
 	for shard, reporting := range fleet.ShardsReporting {
 		gauge(metrics.ShardReporting, oneIf(reporting), strconv.Itoa(shard))
