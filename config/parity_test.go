@@ -119,7 +119,8 @@ func TestAConfinedInstallHasRolesInEachNamespace(t *testing.T) {
 				".": "resources: [config/default, " + watchedNamespace + "]\n" + components("", append(slices.Clone(c.install), confining)) + `
 patches:
   - target: {kind: Deployment}
-    patch: '[{op: add, path: /spec/template/spec/containers/0/args/-, value: --watch-namespaces=` + watchedNamespace + `}]'`,
+    patch: |
+      - {op: add, path: /spec/template/spec/containers/0/args/-, value: --watch-namespaces=` + watchedNamespace + `}`,
 			}), chart)
 		})
 	}

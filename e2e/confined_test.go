@@ -107,7 +107,7 @@ var _ = Describe("A controller with --watch-namespaces", func() {
 		Expect(succeeds("status", "theirs", "-n", team)).To(containAll("Forbidden", why+team))
 		Expect(courier("wait", "theirs", "-n", team, "--timeout=0")).To(failWith(why + team))
 		Expect(courier("rollback", "theirs", "-n", team)).To(failWith(why + team))
-		Expect(planWith(hub.KubeconfigFile, strings.ReplaceAll(annotatedManifest("new", keys{"clusters": "east"}), home, team), "--strict")).To(
+		Expect(planWith(hub.KubeconfigFile, annotatedManifest("new", keys{"clusters": "east"}), "-n", team, "--strict")).To(
 			And(HaveField("Code", 1), WithTransform(func(r result) string { return r.Out + r.Err }, ContainSubstring(why+team))))
 		source("far", keys{"clusters": team + "/far"})
 		Eventually(state("far")).Should(say(api.ReasonClusterNotFound, why+team))
