@@ -109,6 +109,9 @@ var _ = Describe("A controller with --watch-namespaces", func() {
 		Expect(courier("rollback", "theirs", "-n", team)).To(failWith(why + team))
 		Expect(planWith(hub.KubeconfigFile, annotatedManifest("new", keys{"clusters": "east"}), "-n", team, "--strict")).To(
 			And(HaveField("Code", 1), WithTransform(func(r result) string { return r.Out + r.Err }, ContainSubstring(why+team))))
+		Expect(planWith(hub.KubeconfigFile, annotatedManifest("new", keys{"clusters": "east"}), "-n", team, "--strict", "--status-only")).To(
+			And(HaveField("Code", 1), WithTransform(func(r result) string { return r.Out + r.Err }, ContainSubstring(why+team))))
+		Expect(planWith(hub.KubeconfigFile, annotatedManifest("new", keys{"clusters": "east"}), "--strict", "--status-only")).To(passWith("east"))
 		source("far", keys{"clusters": team + "/far"})
 		Eventually(state("far")).Should(say(api.ReasonClusterNotFound, why+team))
 		Consistently(versions, pastPruning).Should(Equal(before))

@@ -63,6 +63,8 @@ func (g gaps) addFull(namespace, kind, name string) {
 // compareWithCensus drops the objects that cannot be planned with, and notes the gaps.
 func (h *recordedHub) compareWithCensus() {
 	census, sources, clusters := h.controller.Census, outline.Digests{}, outline.Digests{}
+	// The controller can no longer update or delete the objects in a namespace that it does not read.
+	maps.DeleteFunc(h.sources, func(name model.Key, _ *api.SourceOutline) bool { return !h.controller.Reads(name.Namespace) })
 	for name, o := range h.sources {
 		sources.AddSource(name, o)
 		switch {

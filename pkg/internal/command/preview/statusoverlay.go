@@ -76,6 +76,7 @@ func newStatusOverlay(hub *recordedHub, change manifest.Change, r *Remarks) *sta
 // snapshot returns the hub as the controller sees it, as far as that decides routes.
 func (h *recordedHub) snapshot() routing.Snapshot {
 	s := routing.Snapshot{
+		Scope:   h.controller.Scope,
 		Sources: map[model.Key]*source.Source{}, Ledger: routing.Ledger{Sources: map[model.Key]*routing.Remembered{}},
 		Clusters: map[remote.ID]*remote.Cluster{remote.InCluster: {ID: remote.InCluster}}, Unusable: map[remote.ID]*remote.Cluster{},
 		Namespaces: map[string]*source.HubNamespace{}, UnknownKinds: h.controller.UnknownKinds, LastListed: h.controller.Inventories, IgnoreRollouts: true,
