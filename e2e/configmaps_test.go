@@ -110,7 +110,7 @@ var _ = Describe("A copy that is a ConfigMap", func() {
 		start()
 		Eventually(state("ca")).Should(say(api.ReasonForbidden, "takes no ConfigMaps", "allow-from="+home+":"+home))
 		annotate(cluster, keys{"allow-from": home + ":*"})
-		Eventually(state("ca")).Should(say(api.ReasonForbidden, "may not list configmaps", "register --configmaps"))
+		Eventually(state("ca")).Should(say(api.ReasonForbidden, "may not list configmaps", "target-rbac-configmaps.yaml"))
 		rotate(secret, "v2")
 		succeeds("wait", "git", "-n", home)
 		withdraw := allowConfigMaps(east)

@@ -125,7 +125,7 @@ var _ = Describe("register", func() {
 		pullSource("pull", keys{"cluster-selector": "env=prod", "service-accounts": "builder"})
 		start()
 		Eventually(token(east, "pull")).Should(Equal("v1"))
-		Eventually(state("pull")).Should(say(api.ReasonForbidden, "may not list ServiceAccounts"))
+		Eventually(state("pull")).Should(say(api.ReasonForbidden, "may not list ServiceAccounts", "run secret-courier register "+home+"/edge --wiring --from-context"))
 
 		By("renewing with other rights")
 		registration := &corev1.Secret{ObjectMeta: in(home, "edge-access")}

@@ -46,4 +46,9 @@ var _ = DescribeTable("An upgrade goes on delivering to a cluster that register 
 	Expect(token(east, "pull")()).To(Equal("v3"))
 	Expect(pullSecretsOf(east, home, "builder")()).To(Equal(references("pull")))
 	Expect(contentsOnEast()).To(HaveKeyWithValue("steady", steady))
+
+	By("today's unregister removing what the release has made")
+	from.succeeds("register", "old", "-n", home, "--from-kubeconfig", east.KubeconfigFile, "--server", east.Config.Host, "--token-lifetime=1h")
+	succeeds("unregister", "old", "-n", home, "--from-kubeconfig", east.KubeconfigFile, "--yes")
+	Expect(accountObjects(east)).To(And(HaveLen(4), ContainElement(serviceAccount)))
 }, everyReleaseSince(secondRelease))

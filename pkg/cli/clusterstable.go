@@ -30,7 +30,7 @@ func attentionOf(cluster holdings.Cluster) attention {
 	switch {
 	case cluster.HasProblem():
 		return hasProblem
-	case cluster.Leftovers > 0 || expiresSoon(cluster.CertificateExpiry):
+	case cluster.Leftovers > 0 || credentialsEndSoon(cluster):
 		return worthALook
 	}
 	return allWell
@@ -52,8 +52,7 @@ func clusterColumns(clusters []holdings.Cluster, withNamespace bool) []column[ho
 		{heading: "TARGETS", cell: func(c row) cell { return fractionCell(c.ReadyTargets, c.Targets) }},
 		{heading: "LEFTOVERS", cell: leftoversCell},
 		{
-			heading: "CERTIFICATE", cell: func(c row) cell { return expiryCell(c.CertificateExpiry) },
-			hidden: !slices.ContainsFunc(clusters, func(c row) bool { return expiresSoon(c.CertificateExpiry) }),
+			heading: "CREDENTIALS", cell: credentialsCell, hidden: !slices.ContainsFunc(clusters, credentialsEndSoon),
 		},
 		{
 			heading: "GRANTS", cell: func(c row) cell { return cell{text: cmp.Or(strings.Join(c.Grants, "; "), "-")} },
@@ -88,9 +87,33 @@ func printClusters(out screen, clusters []holdings.Cluster, withNamespace bool) 
 		}
 		out.line("%s: %s", name, explained[0].Message)
 	}
+	if ending := slices.DeleteFunc(slices.Clone(clusters), func(c holdings.Cluster) bool { return !credentialsEndSoon(c) }); len(ending) > 0 {
+		first := slices.MinFunc(ending, func(a, b holdings.Cluster) int { return a.Expires.Time.Compare(b.Expires.Time.Time) })
+		out.line("%s: its %s", first.ID(), renewalAdvice(first))
+	}
 	if first := clusters[0]; attentionOf(first) != allWell {
 		out.line("To see why: %s", words.ClusterStatusCommand(first.ID().String()))
 	}
+}
+
+func credentialsEndSoon(cluster holdings.Cluster) bool {
+	return cluster.Expires != nil && expiresSoon(&cluster.Expires.Time)
+}
+
+// credentialsCell names the part of a cluster's credentials that ends first, if that is soon.
+func credentialsCell(cluster holdings.Cluster) cell {
+	if !credentialsEndSoon(cluster) {
+		return cell{text: "-"}
+	}
+	names := map[string]string{api.CredentialAuthority: "CA", api.CredentialClientCertificate: "client certificate"}
+	shown := expiryCell(&cluster.Expires.Time)
+	shown.text = cmp.Or(names[cluster.Expires.Credential], cluster.Expires.Credential) + " " + shown.text
+	return shown
+}
+
+// renewalAdvice is for a cluster whose credentials end soon.
+func renewalAdvice(cluster holdings.Cluster) string {
+	return credentialsCell(cluster).text + "; " + cluster.Expires.Renewal
 }
 
 func reachableCell(cluster holdings.Cluster) cell {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"time"
 
@@ -8,8 +9,10 @@ import (
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/command/holdings"
+	"github.com/secret-courier/secret-courier/pkg/internal/command/lookup"
 	"github.com/secret-courier/secret-courier/pkg/internal/command/request"
 	"github.com/secret-courier/secret-courier/pkg/internal/command/words"
+	"github.com/secret-courier/secret-courier/pkg/internal/model"
 	"github.com/secret-courier/secret-courier/pkg/internal/report/records"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/routing"
 	"github.com/secret-courier/secret-courier/remote"
@@ -52,13 +55,7 @@ func (d *drainCommand) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	printNotes(complaints, words.NonEmpty(hub.Liveness(ctx).Warning(time.Time{})))
-	// A caller who may not read the sources' status goes without the warning.
-	rollouts, _ := hub.Rollouts(ctx, cluster.ID.Namespace)
-	if sources := holdings.LeftWithoutFirstWave(rollouts, cluster.ID); len(sources) > 0 {
-		complaints.line("Warning: %s is the only cluster in the first wave of %s. Without it, a new version waits until you label another.",
-			cluster.ID, words.FirstOf(sources, 5))
-	}
+	warnOfDrain(ctx, complaints, hub, cluster.ID)
 	if !d.yes {
 		record, err := hub.Record(ctx, cluster.ID)
 		if err != nil {
@@ -74,19 +71,34 @@ func (d *drainCommand) run(command *cobra.Command, args []string) error {
 	if annotated != nil {
 		out.line("Set %s=true on %s.", api.AnnotationDrain, routing.Describe(*annotated))
 	}
-	record, err := request.AwaitDrain(ctx, hub, cluster.ID, d.timeout, out.progress)
+	record, err := request.AwaitDrain(ctx, hub, cluster, d.timeout, out.progress)
 	out.progress("")
 	if err != nil {
 		printCopies(complaints, record, holdings.AwaitsDrain)
 		return fmt.Errorf("%w. The annotation stays, so the controller goes on; to follow it: %s", err, words.ClusterStatusCommand(cluster.ID.String()))
 	}
-	out.line("%s is drained. You can now delete its registration.", cluster.ID)
+	next := "You can now delete its registration."
+	if model.RegisterRecordFor(cluster) != nil {
+		next = "To remove its account and its registration, run secret-courier unregister " + words.ShellWord(cluster.ID.String())
+	}
+	out.line("%s is drained. %s", cluster.ID, next)
 	if record.Leftovers > 0 {
 		out.line("These belong to another install or registration, and stay:")
 		printCopies(out, record, func(api.TargetGroup) bool { return true })
 		out.line("To delete them too, first run: secret-courier prune --cluster %s --source NS/NAME --yes", words.ShellWord(cluster.ID.String()))
 	}
 	return nil
+}
+
+// warnOfDrain says what would keep a drain from ending, or a rollout from moving after it.
+func warnOfDrain(ctx context.Context, complaints screen, hub *lookup.Hub, id remote.ID) {
+	printNotes(complaints, words.NonEmpty(hub.Liveness(ctx).Warning(time.Time{})))
+	// A caller who may not read the sources' status goes without the warning.
+	rollouts, _ := hub.Rollouts(ctx, id.Namespace)
+	if sources := holdings.LeftWithoutFirstWave(rollouts, id); len(sources) > 0 {
+		complaints.line("Warning: %s is the only cluster in the first wave of %s. Without it, a new version waits until you label another.",
+			id, words.FirstOf(sources, 5))
+	}
 }
 
 // printCopies prints those groups of a cluster's record that pass a test. The record may be nil.

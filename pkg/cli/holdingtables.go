@@ -10,7 +10,6 @@ import (
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/command/holdings"
 	"github.com/secret-courier/secret-courier/pkg/internal/command/words"
-	"github.com/secret-courier/secret-courier/pkg/internal/model"
 	"github.com/secret-courier/secret-courier/pkg/internal/report/status"
 	"github.com/secret-courier/secret-courier/remote"
 )
@@ -57,8 +56,11 @@ func printClusterHoldings(out screen, table holdings.Table) {
 	if cluster.Message != "" && !repeated {
 		out.line("%s", cluster.Message)
 	}
-	if expiresSoon(cluster.CertificateExpiry) {
-		out.line("A certificate in its credentials %s; replace them.", expiryCell(cluster.CertificateExpiry).text)
+	if credentialsEndSoon(*cluster) {
+		out.line("Its %s", renewalAdvice(*cluster))
+	}
+	if cluster.TokenRenewed {
+		out.line("Its token is short-lived, and is being renewed in time.")
 	}
 	if len(table.Targets)+len(table.Leftovers) == 0 {
 		out.line("No source selects it, and no copy is on record.")
@@ -77,11 +79,11 @@ func printHoldings(out screen, table holdings.Table, heading string, first func(
 			return []cell{{text: first(row)}, {text: row.Namespace}, reasonCell(string(row.Reason), row.Reason)}
 		})
 	}
-	causes := map[model.Cause][]string{}
+	causes := leftoverCauses{}
 	if len(table.Leftovers) > 0 {
 		out.line("")
 		printRows(out, table.Leftovers, []string{heading, "COPY", "REMOVAL", "CAUSE"}, func(row holdings.Row) []cell {
-			causes[row.Cause] = append(causes[row.Cause], row.Source)
+			causes.add(row.Cause, nil, row.Source)
 			return []cell{{text: first(row)}, {text: row.Namespace + "/" + row.Name}, fateCell(row.Fate), {text: string(row.Cause)}}
 		})
 		printAdvice(out, causes)

@@ -18,12 +18,12 @@ type pruneOutput struct {
 
 func (o *pruneOutput) print(out screen) {
 	var rows [][]cell
-	causes := map[model.Cause][]string{}
+	causes := leftoverCauses{}
 	for _, c := range o.Copies {
 		result := cell{text: "stays"}
 		switch c.Result {
 		case prune.Stays:
-			causes[c.Cause] = append(causes[c.Cause], c.Source)
+			causes.add(c.Cause, []model.Lack{c.Lack}, c.Source)
 		case prune.WouldDelete:
 			result = cell{"--yes deletes it", yellow}
 		case prune.Deleted:

@@ -20,8 +20,7 @@ import (
 
 type registerCommand struct {
 	*hubFlags
-	fromFile         string
-	fromContext      string
+	clusterAccess
 	labels           []string
 	namespaces       []string
 	wiring, checks   bool
@@ -52,8 +51,7 @@ Run it again to renew the token. The rights, the token's lifetime and the accoun
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	flags := command.Flags()
-	flags.StringVar(&r.fromContext, "from-context", "", "Reach the cluster by this context of your kubeconfig")
-	flags.StringVar(&r.fromFile, "from-kubeconfig", "", "Reach the cluster by the current context of this file")
+	r.addAccessFlags(flags)
 	flags.StringVarP(&shared.namespace, "namespace", "n", "", "The hub's namespace for the registration (default: the context's)")
 	flags.StringArrayVarP(&r.labels, "label", "l", nil, "A label for cluster selectors, as KEY=VALUE; repeat it, or use commas")
 	flags.StringArrayVar(&r.namespaces, "namespaces", nil, "Give rights only in these namespaces of the cluster, or with '*' in all (default: as before, else in all)")
@@ -114,15 +112,7 @@ func (r *registerCommand) loadAccess() error {
 	}
 	r.options.Hub = hub
 	r.options.Cluster.Namespace = cmp.Or(r.options.Cluster.Namespace, r.contextNamespace())
-	if r.fromFile != "" {
-		r.options.Access, err = register.FromFile(r.fromFile)
-		return err
-	}
-	// The raw kubeconfig has none of the flags applied, which are about the hub.
-	kubeconfig, err := r.kubectl.ToRawKubeConfigLoader().RawConfig()
-	if err == nil {
-		r.options.Access, err = register.FromContext(&kubeconfig, r.fromContext)
-	}
+	r.options.Access, _, err = r.load(r.hubFlags)
 	return err
 }
 

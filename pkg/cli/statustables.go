@@ -157,10 +157,10 @@ func printRemovals(out screen, shown overview) {
 		return
 	}
 	var rows [][]cell
-	causes := map[model.Cause][]string{}
+	causes := leftoverCauses{}
 	for _, cluster := range slices.Sorted(maps.Keys(shown.Removals)) {
 		for _, removal := range shown.Removals[cluster] {
-			causes[removal.Cause] = append(causes[removal.Cause], removal.Sources...)
+			causes.add(removal.Cause, removal.Lacks, removal.Sources...)
 			rows = append(rows, slices.Concat(cells(cluster), []cell{fateCell(removal.Fate)},
 				cells(string(removal.Cause), strconv.Itoa(removal.Copies), strings.Join(removal.Sources, ", "))))
 		}
@@ -178,10 +178,17 @@ func printRemovals(out screen, shown overview) {
 	printAdvice(out, causes)
 }
 
-// printAdvice says what to do about each cause of leftovers. It takes the sources of the copies that have each cause.
-func printAdvice(out screen, causes map[model.Cause][]string) {
+// leftoverCauses has, for each cause of some leftovers, their sources and what those lack.
+type leftoverCauses map[model.Cause]model.Removal
+
+func (c leftoverCauses) add(cause model.Cause, lacks []model.Lack, sources ...string) {
+	c[cause] = model.Removal{Lacks: append(c[cause].Lacks, lacks...), Sources: append(c[cause].Sources, sources...)}
+}
+
+// printAdvice says what to do about each cause of leftovers.
+func printAdvice(out screen, causes leftoverCauses) {
 	out.line("")
 	for _, cause := range slices.Sorted(maps.Keys(causes)) {
-		out.line("%s: %s", cause, status.Advice(cause, causes[cause]...))
+		out.line("%s: %s", cause, status.AdviceOn(cause, causes[cause].Lacks, causes[cause].Sources...))
 	}
 }

@@ -1,45 +1,118 @@
 package cli
 
 import (
+	"cmp"
+	"time"
+
 	"github.com/spf13/cobra"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/command/holdings"
+	"github.com/secret-courier/secret-courier/pkg/internal/command/lookup"
 	"github.com/secret-courier/secret-courier/pkg/internal/command/request"
+	"github.com/secret-courier/secret-courier/pkg/internal/command/unregister"
 	"github.com/secret-courier/secret-courier/pkg/internal/command/words"
 	"github.com/secret-courier/secret-courier/remote"
 )
 
 type unregisterCommand struct {
 	*hubFlags
-	forget bool
+	clusterAccess
+	yes, forget, keepAccount bool
+	timeout                  time.Duration
 }
 
 func newUnregister(shared *hubFlags) *cobra.Command {
 	u := &unregisterCommand{hubFlags: shared}
 	command := &cobra.Command{
-		Use: "unregister CLUSTER --forget", Short: "Stop counting the copies on a cluster whose registration has gone", Args: cobra.ExactArgs(1), RunE: doing(u.run),
-		Example: `  # edge01 was deregistered without a drain, and has been destroyed since.
-  secret-courier unregister edge01 --forget`,
+		Use: "unregister CLUSTER [--yes | --forget]", Short: "Drain a cluster, and remove the account and the Secret that register made", Args: cobra.ExactArgs(1), RunE: doing(u.run),
+		Long: `Drain a cluster, and remove the account and the Secret that register made. Nothing else is deleted: any other object that registers the cluster stays, drained.
+Your own access to the cluster deletes the account. If a step fails, run it again.`,
+		Example: `  # See what would go.
+  secret-courier unregister edge01 --from-context edge01 --context hub
+  secret-courier unregister edge01 --from-context edge01 --context hub --yes
+  # edge02 was deregistered without a drain, and has been destroyed since.
+  secret-courier unregister edge02 --forget`,
+		ValidArgsFunction: shared.completeClusters,
 	}
-	command.Flags().StringVarP(&shared.namespace, "namespace", "n", "", "The namespace that the registration was in (default: any)")
-	command.Flags().BoolVar(&u.forget, "forget", false, "Delete the hub's record of the cluster. Its copies stay where they are")
+	flags := command.Flags()
+	u.addAccessFlags(flags)
+	flags.StringVarP(&shared.namespace, "namespace", "n", "", "The registration's namespace (default: any)")
+	flags.BoolVar(&u.yes, "yes", false, "Do it")
+	flags.BoolVar(&u.keepAccount, "keep-account", false, "Leave the account on the cluster; =false removes it although another hub may use it")
+	flags.DurationVar(&u.timeout, "timeout", 2*time.Minute, "How long to wait for the drain, and then for the account to go")
+	flags.BoolVar(&u.forget, "forget", false, "Only delete the hub's record of a cluster whose registration has gone. Its copies stay where they are")
 	return command
 }
 
 func (u *unregisterCommand) run(command *cobra.Command, args []string) error {
 	asked := remote.ParseID(words.Fold(args[0]))
 	switch {
-	case !u.forget:
-		return usagef("add --forget to end the record of a cluster that is Deregistered; to remove one that is registered, run secret-courier drain, and then delete its registration")
 	case asked.Name == "":
 		return usagef("name a cluster, as NAME or NAMESPACE/NAME")
-	case asked.Namespace == "":
-		asked.Namespace = words.Fold(u.namespace)
+	case u.forget && (u.fromFile+u.fromContext != "" || command.Flags().Changed("keep-account")):
+		return usagef("--forget connects to no cluster, and removes no account; leave out either it, or --from-context, --from-kubeconfig and --keep-account")
+	case u.fromFile != "" && u.fromContext != "":
+		return usagef("say how you reach the cluster with either --from-context or --from-kubeconfig, not both")
+	case u.timeout < 0:
+		return usagef("--timeout must not be negative")
+	case !u.forget && asked == remote.InCluster:
+		return usagef("the hub has no registration; take in-cluster off its sources")
 	}
+	asked.Namespace = cmp.Or(asked.Namespace, words.Fold(u.namespace))
 	hub, err := u.connect()
 	if err != nil {
 		return err
 	}
+	if u.forget {
+		return u.forgetRecord(command, hub, asked)
+	}
+	return u.remove(command, hub, asked)
+}
+
+func (u *unregisterCommand) remove(command *cobra.Command, hub *lookup.Hub, asked remote.ID) (err error) {
+	options := unregister.Options{
+		Hub: hub, Asked: asked, Fallback: u.contextNamespace(), Timeout: u.timeout, KeepAccount: ifGiven(command.Flags(), "keep-account", u.keepAccount),
+	}
+	if options.Config, err = u.config(); err != nil {
+		return err
+	}
+	if options.Access, options.Kubeconfig, err = u.load(u.hubFlags); err != nil {
+		return err
+	}
+	ctx, out, complaints := command.Context(), newScreen(command.OutOrStdout()), newScreen(command.ErrOrStderr())
+	removal, err := unregister.Prepare(ctx, options)
+	if err != nil {
+		return err
+	}
+	warnOfDrain(ctx, complaints, hub, removal.ID)
+	for _, warning := range removal.Warnings {
+		complaints.line("Warning: %s", warning)
+	}
+	if !u.yes {
+		printCopies(out, removal.Record, holdings.DrainWouldRemove)
+		out.line("With --yes, this would:")
+		for _, step := range removal.Steps() {
+			out.line(" - %s", step)
+		}
+		return usagef("nothing was changed; to unregister %s, add --yes", removal.ID)
+	}
+	out.line("Unregistering cluster %s ...", removal.ID)
+	err = removal.Run(ctx, steps{out})
+	out.progress("")
+	switch {
+	case err != nil:
+		printCopies(complaints, removal.Record, holdings.AwaitsDrain)
+		return err
+	case removal.StaysRegistered():
+		out.line("%s is still registered, by what was left.", removal.ID)
+	default:
+		out.line("%s is unregistered.", removal.ID)
+	}
+	return nil
+}
+
+func (u *unregisterCommand) forgetRecord(command *cobra.Command, hub *lookup.Hub, asked remote.ID) error {
 	record, err := request.Forget(command.Context(), hub, asked, u.contextNamespace())
 	if err != nil {
 		return err

@@ -63,7 +63,7 @@ spec:
             severity: warning
           annotations:
             summary: Some sources are {{ $labels.reason }}, and stay so until somebody acts.
-            description: Run secret-courier status -A to find them.
+            description: Run secret-courier status -A to find them. The message of each names its cause and the fix.
         - alert: SecretCourierRolloutFailed
           expr: max by (source, phase) (secret_courier_rollout_phase{phase=~"Halted|RolledBack"}) == 1
           labels:
@@ -79,13 +79,21 @@ spec:
             summary: A source has had a waiting target for over an hour.
             description: Run secret-courier status -A to find it. A rollout that soaks or waits for promote counts too.
         - alert: SecretCourierCertificateExpiring
-          expr: min by (kind, namespace, exported_namespace, name, key) (secret_courier_certificate_expiry_timestamp_seconds) - time() < 14 * 86400
+          expr: min by (kind, namespace, exported_namespace, name, key) (secret_courier_certificate_expiry_timestamp_seconds unless secret_courier_certificate_expiry_timestamp_seconds{kind="registration",key="token"}) - time() < 14 * 86400
           for: 15m
           labels:
             severity: warning
           annotations:
             summary: The certificate {{ $labels.key }} of {{ $labels.kind }} {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.name }} ends within 14 days, or has ended.
             description: Renew it. For its date, run secret-courier status -A for a source, or secret-courier clusters -A for a registration.
+        - alert: SecretCourierTokenExpiring
+          expr: max by (cluster) (secret_courier_token_renewal_due_timestamp_seconds) < time()
+          for: 1m
+          labels:
+            severity: warning
+          annotations:
+            summary: The token for cluster {{ $labels.cluster }} ends soon, or has ended, and nothing has renewed it.
+            description: Run secret-courier status --cluster {{ $labels.cluster }} for its date, and the way to renew it.
         - alert: SecretCourierClusterUnreachable
           expr: max by (cluster) (secret_courier_cluster_reachable) == 0
           for: 15m

@@ -13,6 +13,9 @@ tests:
       - {series: secret_courier_oldest_undelivered_change_seconds, values: 0+0x60}
       - {series: 'secret_courier_leftover_copies{cluster="a/b",fate="kept",cause="OnDeleteKeep"}', values: 2+0x60}
       - {series: 'secret_courier_certificate_expiry_timestamp_seconds{kind="source",namespace="a",name="b",key="tls.crt"}', values: 1300000+0x60}
+      # A token that lasts ten minutes, and is renewed in time.
+      - {series: 'secret_courier_certificate_expiry_timestamp_seconds{kind="registration",namespace="a",name="b",key="token"}', values: 600+60x60}
+      - {series: 'secret_courier_token_renewal_due_timestamp_seconds{cluster="a/b"}', values: 500+60x60}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 50m, exp_samples: []}
   - name: each trouble raises its alert
@@ -30,6 +33,7 @@ tests:
       - {series: 'secret_courier_leftover_copies{cluster="a/b",fate="held",cause="NoTargets"}', values: 1+0x60}
       - {series: 'secret_courier_leftover_copies{cluster="a/b",fate="pending",cause="Unwanted"}', values: 1+0x60}
       - {series: 'secret_courier_certificate_expiry_timestamp_seconds{kind="source",namespace="a",name="b",key="tls.crt"}', values: 1200000+0x60}
+      - {series: 'secret_courier_token_renewal_due_timestamp_seconds{cluster="a/b"}', values: 500+0x60}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 50m
@@ -44,6 +48,7 @@ tests:
           - {labels: '{alertname="SecretCourierRolloutFailed"}', value: 2}
           - {labels: '{alertname="SecretCourierDeliveryStuck"}', value: 1}
           - {labels: '{alertname="SecretCourierCertificateExpiring"}', value: 1}
+          - {labels: '{alertname="SecretCourierTokenExpiring"}', value: 1}
           - {labels: '{alertname="SecretCourierClusterUnreachable"}', value: 1}
   - name: a certificate is named with its own namespace, also where that is in exported_namespace
     interval: 1m

@@ -95,6 +95,15 @@ type ClusterDeliveryStatus struct {
 	// CertificateExpiry is the earliest end of a certificate in the cluster's credentials.
 	// +optional
 	CertificateExpiry *metav1.Time `json:"certificateExpiry,omitempty"`
+	// TokenExpiry is the end of the token in the cluster's credentials, if that is a JWT which has one. It is absent while TokenRenewed is set.
+	// +optional
+	TokenExpiry *metav1.Time `json:"tokenExpiry,omitempty"`
+	// TokenRenewed is set while something keeps replacing, in good time, a token that lasts a day or less.
+	// +optional
+	TokenRenewed bool `json:"tokenRenewed,omitempty"`
+	// Expires is the earlier of CertificateExpiry and TokenExpiry, with what ends then and how to renew it.
+	// +optional
+	Expires *CredentialExpiry `json:"expires,omitempty"`
 
 	// Listed is set if Groups has every copy that was on the cluster when it was last seen.
 	Listed bool `json:"listed"`
@@ -115,6 +124,23 @@ type ClusterDeliveryStatus struct {
 	// Part is set if Groups is spread over several objects. Their other fields are the same.
 	// +optional
 	Part *Part `json:"part,omitempty"`
+}
+
+// The parts of a cluster's credentials that can expire.
+const (
+	CredentialToken             = "token"
+	CredentialClientCertificate = "client-certificate"
+	CredentialAuthority         = "certificate-authority"
+)
+
+// CredentialExpiry is the end of a part of a cluster's credentials.
+type CredentialExpiry struct {
+	// Credential is token, client-certificate or certificate-authority.
+	Credential string `json:"credential"`
+	// Time is when it expires.
+	Time metav1.Time `json:"time"`
+	// Renewal says how to renew it.
+	Renewal string `json:"renewal"`
 }
 
 // RegistrationReference names a hub object. Unless that is cluster-scoped, it is in the ClusterDelivery's own namespace.

@@ -48,13 +48,13 @@ func (p *pipeline) fleetMetrics() *status.Fleet {
 	return exported
 }
 
-// certificates returns when the certificates expire in the credentials of each of this replica's clusters.
-func (p *pipeline) certificates() map[remote.ID][]certificate.Expiry {
+// credentials returns when the credentials of each of this replica's clusters end.
+func (p *pipeline) credentials() map[remote.ID]certificate.Credentials {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	all := map[remote.ID][]certificate.Expiry{}
+	all := map[remote.ID]certificate.Credentials{}
 	for _, d := range p.deliveries {
-		maps.Copy(all, d.records.Certificates())
+		maps.Copy(all, d.records.Credentials())
 	}
 	return all
 }

@@ -71,7 +71,7 @@ func (r *replica) runPipeline(ctx context.Context) error {
 	}
 	defer p.startEvents(ctx).Shutdown()
 	collector := status.Collector{
-		Fleet: p.fleetMetrics, Credentials: p.certificates, HubRead: func() bool { return p.world.Load() != nil },
+		Fleet: p.fleetMetrics, Credentials: p.credentials, HubRead: func() bool { return p.world.Load() != nil },
 		HubReachable: p.view.Reachable, Scope: p.scope,
 	}
 	if err := exported.Registry.Register(collector); err != nil {

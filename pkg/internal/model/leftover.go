@@ -71,6 +71,8 @@ type Leftover struct {
 	Copy  *Secret
 	Fate  Fate
 	Cause Cause
+	// Lack is set if Cause is CauseForbidden.
+	Lack Lack
 	// Holds says how the copy compares with its source. If the copy is current, Version is the source's version.
 	Holds   api.Holds
 	Version string

@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
-	"github.com/secret-courier/secret-courier/pkg/internal/rules/source"
-	"github.com/secret-courier/secret-courier/remote"
 )
 
 // Problem is why something is not ready. The message names the cause and the fix.
@@ -47,29 +45,6 @@ var Overloaded = NewProblem(api.ReasonPending, "the cluster is overloaded (it an
 // IsOurs reports whether the problem is only that the controller has not got round to something. A rollout waits for
 // that, and goes on without a cluster that has any other problem. It compares values, since a shard's problems are decoded.
 func (p *Problem) IsOurs() bool { return p.Reason == api.ReasonPending && *p != *Overloaded }
-
-// InClusterFix says how to give the controller rights on the hub itself.
-const InClusterFix = "install the in-cluster component (config/components/in-cluster, or the Helm value inCluster.enabled)"
-
-// InClusterConfigMapsFix is InClusterFix for the rights to ConfigMaps.
-const InClusterConfigMapsFix = "install the component config/components/in-cluster-configmaps, or set the Helm value inClusterConfigMaps.enabled"
-
-// Forbidden returns the problem of credentials that lack the right to an action. An empty namespace means the whole cluster.
-func Forbidden(cluster *remote.Cluster, action, namespace string) *Problem {
-	where := "namespace " + cmp.Or(namespace, AnyNamespace)
-	hubFix, fix := InClusterFix, "grant them that on the cluster"
-	if strings.HasSuffix(action, " "+source.ConfigMap.Resource()) {
-		hubFix, fix = InClusterConfigMapsFix, fix+", as secret-courier register --configmaps does"
-	}
-	if cluster.ID == remote.InCluster {
-		return NewProblem(api.ReasonForbidden, "the controller may not %s in the hub's %s; %s", action, where, hubFix)
-	}
-	if slices.ContainsFunc(cluster.Registrations, func(r remote.Registration) bool { return r.Annotations[api.AnnotationAuth] != "" && !r.Outranked }) {
-		return NewProblem(api.ReasonForbidden, "the user of the hub's token may not %s in %s; grant it that on the cluster, as in hub-token-rbac.yaml", action, where)
-	}
-	return NewProblem(api.ReasonForbidden, "the credentials in Secret %s/%s may not %s in %s; %s",
-		cluster.ID.Namespace, cluster.Credentials.Secret, action, where, fix)
-}
 
 // FindWriter returns advice on how to find out who else changes an object. It suggests a watch, because each repair makes the controller the
 // fields' manager again. A writer that only removes something manages no field, and shows only in the audit log.

@@ -2,6 +2,7 @@ package model
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/source"
@@ -18,6 +19,8 @@ type Removal struct {
 	Fate   Fate  `json:"fate"`
 	Cause  Cause `json:"cause"`
 	Copies int   `json:"copies"`
+	// Lacks has what their sources have lost, if Cause is CauseForbidden.
+	Lacks []Lack `json:"lacks,omitempty"`
 	// Sources names a few of their sources.
 	Sources []string `json:"sources,omitempty"`
 	// Namespaces names a few of the namespaces that the copies are in, for a command that may not list the whole cluster.
@@ -35,6 +38,9 @@ func Removals(leftovers []Leftover) (removals []Removal) {
 		}
 		removal := &removals[at]
 		removal.Copies++
+		if leftover.Lack != "" {
+			removal.Lacks = firstDistinct(removal.Lacks, []Lack{leftover.Lack}, math.MaxInt)
+		}
 		name := leftover.Stamp.Source.String()
 		if len(name) > 320 {
 			name = source.Quote(name) // No real source: anybody on the cluster can write a stamp.
@@ -62,6 +68,7 @@ func MergeRemovals(known, presumed []Removal) []Removal {
 			continue
 		}
 		both := &merged[at]
+		both.Lacks = firstDistinct(both.Lacks, removal.Lacks, math.MaxInt)
 		both.Sources = firstDistinct(both.Sources, removal.Sources, MaxNamedSources)
 		both.Namespaces = firstDistinct(both.Namespaces, removal.Namespaces, maxNamedNamespaces)
 		both.Copies = max(both.Copies, removal.Copies, len(both.Sources))
@@ -70,7 +77,7 @@ func MergeRemovals(known, presumed []Removal) []Removal {
 	return merged
 }
 
-func firstDistinct(names, more []string, limit int) []string {
+func firstDistinct[Name comparable](names, more []Name, limit int) []Name {
 	for _, name := range more {
 		if len(names) < limit && !slices.Contains(names, name) {
 			names = append(slices.Clip(names), name)
@@ -90,5 +97,5 @@ func (r Removal) IsWithin(namespaces []string) bool {
 // Equal reports whether two removals say the same.
 func (r Removal) Equal(other Removal) bool {
 	return r.Fate == other.Fate && r.Cause == other.Cause && r.Copies == other.Copies && slices.Equal(r.Sources, other.Sources) &&
-		slices.Equal(r.Namespaces, other.Namespaces) && slices.Equal(r.AtFault, other.AtFault)
+		slices.Equal(r.Namespaces, other.Namespaces) && slices.Equal(r.AtFault, other.AtFault) && slices.Equal(r.Lacks, other.Lacks)
 }

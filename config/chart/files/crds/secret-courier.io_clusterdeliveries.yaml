@@ -86,6 +86,25 @@ spec:
                 description: Drained is set while a registration asks for the cluster
                   to be emptied.
                 type: boolean
+              expires:
+                description: Expires is the earlier of CertificateExpiry and TokenExpiry,
+                  with what ends then and how to renew it.
+                properties:
+                  credential:
+                    description: Credential is token, client-certificate or certificate-authority.
+                    type: string
+                  renewal:
+                    description: Renewal says how to renew it.
+                    type: string
+                  time:
+                    description: Time is when it expires.
+                    format: date-time
+                    type: string
+                required:
+                - credential
+                - renewal
+                - time
+                type: object
               fingerprints:
                 description: Fingerprints tell the cluster from another that takes
                   its name. They are digests of its server's address, and of the public
@@ -348,6 +367,16 @@ spec:
               targets:
                 description: Targets counts the places that sources ask for.
                 type: integer
+              tokenExpiry:
+                description: TokenExpiry is the end of the token in the cluster's
+                  credentials, if that is a JWT which has one. It is absent while
+                  TokenRenewed is set.
+                format: date-time
+                type: string
+              tokenRenewed:
+                description: TokenRenewed is set while something keeps replacing,
+                  in good time, a token that lasts a day or less.
+                type: boolean
             required:
             - cluster
             - install

@@ -54,7 +54,7 @@ func (p performer) check(ctx context.Context, asked reconcile.Check) reconcile.C
 
 // cannotCheck skips a cluster that lacks something or refuses. Any other error may pass, and proves nothing.
 func (p performer) cannotCheck(result reconcile.CheckResult, namespace string, err error) reconcile.CheckResult {
-	problem := failure.Explain(p.connection.Cluster(), namespace, err)
+	problem := failure.ExplainFor(model.ForChecks, p.connection.Cluster(), namespace, err)
 	result.Verdict, result.Tried = model.Unproven, false
 	if _, lacks := errors.AsType[*model.Problem](err); lacks || problem.Reason == api.ReasonForbidden || problem.Reason == api.ReasonRejected {
 		result.Verdict = model.Skipped

@@ -13,6 +13,7 @@ import (
 
 	"github.com/secret-courier/secret-courier/internal/kube"
 	"github.com/secret-courier/secret-courier/pkg/internal/cluster/failure"
+	"github.com/secret-courier/secret-courier/pkg/internal/model"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/checkjob"
 )
 
@@ -42,6 +43,7 @@ func (p performer) gatherEvidence(ctx context.Context, job *batchv1.Job) (checkj
 		return evidence, nil
 	}
 	if evidence.EventsHidden = apierrors.IsForbidden(err); evidence.EventsHidden {
+		evidence.EventsFix = model.ForChecks.Fix(p.connection.Cluster(), evidence.Job.Namespace)
 		return evidence, nil
 	}
 	return evidence, err

@@ -49,6 +49,15 @@ var SlowAdmission = model.NewProblem(api.ReasonRejected, "the cluster answers, b
 // Explain turns the failure of a request into a Problem. The namespace is empty
 // if the request was for the whole cluster.
 func Explain(cluster *remote.Cluster, namespace string, err error) *model.Problem {
+	return explain(cluster, namespace, err, model.Forbidden)
+}
+
+// ExplainFor is Explain for a request whose resource does not show which feature it is for.
+func ExplainFor(feature model.Feature, cluster *remote.Cluster, namespace string, err error) *model.Problem {
+	return explain(cluster, namespace, err, feature.Forbidden)
+}
+
+func explain(cluster *remote.Cluster, namespace string, err error, forbidden func(_ *remote.Cluster, action, namespace string) *model.Problem) *model.Problem {
 	if problem, ok := errors.AsType[*model.Problem](err); ok {
 		return problem
 	}
@@ -75,7 +84,7 @@ func Explain(cluster *remote.Cluster, namespace string, err error) *model.Proble
 			"use a token, since passwords are not supported and a proxy may drop a client certificate")
 	}
 	if found := byRBAC.FindStringSubmatch(status.Message); found != nil {
-		return model.Forbidden(cluster, found[1]+" "+found[2], namespace)
+		return forbidden(cluster, found[1]+" "+found[2], namespace)
 	}
 	switch code := int(status.Code); {
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
@@ -83,6 +92,9 @@ func Explain(cluster *remote.Cluster, namespace string, err error) *model.Proble
 	case IsNamespaceMissing(err):
 		return plan.NamespaceMissing(namespace)
 	case code == http.StatusUnauthorized:
+		if command := model.RegisterCommand(cluster); command != "" {
+			return InvalidCredentials(cluster, "the cluster does not accept it (401); to renew its token, run "+command)
+		}
 		return InvalidCredentials(cluster, "the cluster does not accept it (401); renew its token or certificate")
 	case code == http.StatusTooManyRequests:
 		return model.Overloaded

@@ -1,13 +1,12 @@
 package hubtoken
 
 import (
-	"encoding/base64"
-	"encoding/json"
-	"strings"
+	"cmp"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/secret-courier/secret-courier/internal/jwt"
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/model"
 )
@@ -32,15 +31,7 @@ func newToken(bearer string, issued time.Time, lifetime time.Duration) *token {
 
 // refusal says what a cluster must accept. The issuer and the subject are read from the token, and are no secret.
 func (t *token) refusal(audience string) *model.Problem {
-	claims := struct {
-		Issuer  string `json:"iss"`
-		Subject string `json:"sub"`
-	}{Issuer: "of the hub", Subject: ServiceAccount}
-	if parts := strings.Split(t.bearer, "."); len(parts) == 3 {
-		// What cannot be read keeps its default.
-		payload, _ := base64.RawURLEncoding.DecodeString(parts[1])
-		_ = json.Unmarshal(payload, &claims)
-	}
+	claims := jwt.Read(t.bearer)
 	return model.NewProblem(api.ReasonInvalidCredentials, "the cluster does not accept the hub's token (401); its API server must accept "+
-		"the issuer %s, the audience %s and the user %s, and be able to fetch that issuer's keys", claims.Issuer, audience, claims.Subject)
+		"the issuer %s, the audience %s and the user %s, and be able to fetch that issuer's keys", cmp.Or(claims.Issuer, "of the hub"), audience, cmp.Or(claims.Subject, ServiceAccount))
 }

@@ -32,6 +32,10 @@ type Cluster struct {
 	Targets           int               `json:"targets"`
 	ReadyTargets      int               `json:"readyTargets"`
 	Leftovers         int               `json:"leftovers"`
+
+	TokenExpiry  *metav1.Time          `json:"tokenExpiry,omitempty"`
+	TokenRenewed bool                  `json:"tokenRenewed,omitempty"`
+	Expires      *api.CredentialExpiry `json:"expires,omitempty"`
 }
 
 func newCluster(record *records.Record) Cluster {
@@ -41,6 +45,11 @@ func newCluster(record *records.Record) Cluster {
 		Reason: record.Reason, Message: record.Message, Since: record.Since,
 		Reachable: record.Reachable, LastContact: record.LastContact, Drained: record.Drained, CertificateExpiry: record.CertificateExpiry,
 		Targets: record.Targets, ReadyTargets: record.ReadyTargets, Leftovers: record.Leftovers,
+		TokenExpiry: record.TokenExpiry, TokenRenewed: record.TokenRenewed, Expires: record.Expires,
+	}
+	if cluster.Expires == nil && record.CertificateExpiry != nil {
+		// An earlier release's record does not say which certificate it is.
+		cluster.Expires = &api.CredentialExpiry{Credential: "certificate", Time: *record.CertificateExpiry, Renewal: "replace the credentials"}
 	}
 	maps.Copy(cluster.Labels, record.Labels)
 	return cluster

@@ -21,6 +21,9 @@ func AwaitsDrain(group api.TargetGroup) bool {
 	return group.Cause == string(model.CauseDrained) || group.Reason == api.ReasonDelivered
 }
 
+// ErrUnlisted is the verdict on a drain that may have missed copies. The fix depends on the cluster's registration, so the caller adds it.
+var ErrUnlisted = errors.New("the cluster's credentials may not list every namespace that may have a copy")
+
 // DrainVerdict passes if a cluster's record, which may be nil, proves that a drain has removed every copy that it can.
 func DrainVerdict(record *records.Record) Verdict {
 	if record == nil || !record.Drained {
@@ -41,7 +44,7 @@ func DrainVerdict(record *records.Record) Verdict {
 	case record.Omitted > 0:
 		verdict.Err = errors.New("more copies remain than the cluster's record can list")
 	case !record.Listed:
-		verdict.Err = errors.New("the cluster's credentials may not list every namespace that may have a copy; grant them that")
+		verdict.Err = ErrUnlisted
 	}
 	return verdict
 }

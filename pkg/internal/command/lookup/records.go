@@ -158,7 +158,7 @@ func (h *Hub) FindDeregistered(ctx context.Context, asked remote.ID, fallback st
 	})
 	switch len(former) {
 	case 0:
-		return nil, fmt.Errorf("%s is still registered, as far as the controller has reported; run secret-courier drain, and then delete its registration", id)
+		return nil, fmt.Errorf("%s is still registered, as far as the controller has reported; to remove it, leave out --forget", id)
 	case 1:
 		return stored.ByID[former[0]], nil
 	}

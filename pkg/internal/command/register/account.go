@@ -21,6 +21,9 @@ func newAccount(cluster string, r record) account {
 	return account{record: r, name: "secret-courier-" + cluster + "-" + r.ID}
 }
 
+// user is the name by which the cluster knows the account.
+func (a account) user() string { return "system:serviceaccount:" + a.AccountNamespace + ":" + a.name }
+
 func (a account) meta(namespace string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Namespace: namespace, Name: a.name,

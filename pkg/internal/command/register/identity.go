@@ -25,7 +25,7 @@ func (a account) identityOn(ctx context.Context, cluster client.Client) identity
 	switch err := cluster.Create(ctx, review); {
 	case err != nil:
 		return untold
-	case review.Status.UserInfo.Username == "system:serviceaccount:"+a.AccountNamespace+":"+a.name:
+	case review.Status.UserInfo.Username == a.user():
 		return theAccount
 	}
 	return somebodyElse

@@ -3,10 +3,7 @@ package register
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
-	"encoding/json"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/secret-courier/secret-courier/internal/jwt"
 	"github.com/secret-courier/secret-courier/remote/restconfig"
 )
 
@@ -38,23 +36,11 @@ func lifetimeOfToken(kubeconfig []byte) time.Duration {
 	if err != nil {
 		return unknownLifetime
 	}
-	current := config.Contexts[restconfig.ContextName(config)]
-	if current == nil || config.AuthInfos[current.AuthInfo] == nil {
+	claims := jwt.InKubeconfig(config)
+	if claims.Issued.IsZero() || !claims.Expires.After(claims.Issued) {
 		return unknownLifetime
 	}
-	parts := strings.Split(config.AuthInfos[current.AuthInfo].Token, ".")
-	if len(parts) != 3 {
-		return unknownLifetime
-	}
-	var claims struct {
-		Issued  int64 `json:"iat"`
-		Expires int64 `json:"exp"`
-	}
-	payload, err := base64.RawURLEncoding.DecodeString(parts[1])
-	if err != nil || json.Unmarshal(payload, &claims) != nil || claims.Issued <= 0 || claims.Expires <= claims.Issued {
-		return unknownLifetime
-	}
-	return max(time.Duration(claims.Expires-claims.Issued)*time.Second, MinTokenLifetime)
+	return max(claims.Expires.Sub(claims.Issued), MinTokenLifetime)
 }
 
 // termsOnCluster reads the terms of an account whose registration has been deleted, or returns nil if the cluster has none.

@@ -4,12 +4,12 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/model"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/source"
 )
 
@@ -22,40 +22,23 @@ const (
 	annotationFor = prefix + "for"
 	// annotationLifetime, on the Secret that an expiring token is bound to, is the lifetime that was asked for.
 	annotationLifetime = prefix + "token-lifetime"
+	// labelRetired takes the place of the label that makes a Secret a registration, once unregister has drained its cluster. It has the same value.
+	labelRetired = prefix + "retired"
+	// annotationSeenAt, on a retired Secret, is a digest of the address and the CA at which unregister found the account.
+	annotationSeenAt = prefix + "seen-at"
 )
 
-// record is what a registration keeps of the run that wrote it. It is stored on hubs: extend it, never change it.
-type record struct {
-	// ID tells this registration's objects on the cluster from those of other registrations and hubs.
-	ID string `json:"id"`
-	// For is the cluster, as NAMESPACE/NAME.
-	For string `json:"for"`
-	// NamespaceUID is that of the registration's namespace, if a caller could read it.
-	NamespaceUID     types.UID    `json:"namespaceUID,omitempty"`
-	AccountUID       types.UID    `json:"accountUID,omitempty"`
-	AccountNamespace string       `json:"accountNamespace"`
-	Namespaces       []string     `json:"namespaces,omitempty"`
-	Wiring           bool         `json:"wiring,omitempty"`
-	Checks           bool         `json:"checks,omitempty"`
-	Readers          bool         `json:"readers,omitempty"`
-	ConfigMaps       bool         `json:"configMaps,omitempty"`
-	Expires          *metav1.Time `json:"expires,omitempty"`
-	// TokenLifetimeSeconds is what was asked for, and the cluster may have granted less. An earlier release left it out.
-	TokenLifetimeSeconds int64 `json:"tokenLifetimeSeconds,omitempty"`
-}
+// record is what a registration keeps of the run that wrote it.
+type record = model.RegisterRecord
 
-func (r *record) setTerms(t terms) {
+func (t terms) writeTo(r *record) {
 	r.Namespaces, r.Wiring, r.Checks, r.Readers, r.ConfigMaps = t.Namespaces, t.Wiring, t.Checks, t.Readers, t.ConfigMaps
 	r.AccountNamespace, r.TokenLifetimeSeconds = t.accountNamespace, int64(t.tokenLifetime.Seconds())
 }
 
 // recordOf returns the record on a registration, or nil if register did not make that.
 func recordOf(registration metav1.Object) *record {
-	var r record
-	if json.Unmarshal([]byte(registration.GetAnnotations()[annotationRecord]), &r) != nil || r.ID == "" {
-		return nil
-	}
-	return &r
+	return model.ReadRegisterRecord(registration.GetAnnotations())
 }
 
 // chooseID keeps the ID of the last run, unless that record was copied from another hub or namespace,

@@ -2,6 +2,8 @@
 //
 // Until the registration is stored, a failure undoes every change, and an older token goes on
 // working. Older tokens and roles are removed only afterwards.
+//
+// Made and Account are the steps by which package unregister takes both away again.
 package register
 
 import (
@@ -81,7 +83,7 @@ func prepare(ctx context.Context, options Options) (*run, error) {
 func (r *run) settle(last *terms) (err error) {
 	r.lastTerms = last
 	r.terms, err = r.Choices.over(last)
-	r.registration.record.setTerms(r.terms)
+	r.writeTo(&r.registration.record)
 	r.account = newAccount(r.Cluster.Name, r.registration.record)
 	return err
 }

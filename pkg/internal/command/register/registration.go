@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/model"
 	"github.com/secret-courier/secret-courier/remote"
 )
 
@@ -41,7 +42,7 @@ type registration struct {
 // readRegistration reads that Secret. It returns an error if its name is taken by a Secret that register did not make.
 func readRegistration(ctx context.Context, hub client.Client, options Options) (*registration, error) {
 	r := &registration{hub: hub, cluster: options.Cluster.Name, labels: options.Labels}
-	r.key = types.NamespacedName{Namespace: options.Cluster.Namespace, Name: r.cluster + "-access"}
+	r.key = types.NamespacedName{Namespace: options.Cluster.Namespace, Name: model.RegisterSecret(r.cluster)}
 
 	var namespace corev1.Namespace
 	switch err := hub.Get(ctx, types.NamespacedName{Name: r.key.Namespace}, &namespace); {
@@ -121,6 +122,8 @@ func (r *registration) laidOver(base *corev1.Secret, kubeconfig []byte) *corev1.
 	}
 	metav1.SetMetaDataLabel(&secret.ObjectMeta, remote.ClusterLabel, r.cluster)
 	maps.Copy(secret.Labels, r.labels)
+	delete(secret.Labels, labelRetired)
+	delete(secret.Annotations, annotationSeenAt)
 	encoded, _ := json.Marshal(r.record) // Strings, booleans and a time always encode.
 	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, annotationRecord, string(encoded))
 	if secret.Data == nil {

@@ -6,6 +6,8 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/secret-courier/secret-courier/pkg/internal/model"
 )
 
 // Rights say what the account may do.
@@ -18,19 +20,9 @@ type Rights struct {
 	ConfigMaps bool
 }
 
-type feature int
-
-const (
-	delivery feature = iota
-	wiring
-	checks
-	readers
-	configMaps
-)
-
 // grant is what the controller needs on a target for one purpose.
 type grant struct {
-	feature feature
+	feature model.Feature
 	// clusterScoped resources cannot be granted by a Role.
 	clusterScoped bool
 	purpose       string
@@ -49,49 +41,49 @@ var (
 // grants is also the source of config/samples/target-rbac.yaml and target-rbac-configmaps.yaml. After a change, run this package's tests with -update.
 var grants = []grant{
 	{
-		feature: delivery, purpose: "For the copies.",
+		feature: model.ForDelivery, purpose: "For the copies.",
 		rules: allow(copyVerbs, "", "secrets"),
 	},
 	{
-		feature: delivery, clusterScoped: true, purpose: "For namespace globs and selectors. create is for create-namespace only.",
+		feature: model.ForDelivery, clusterScoped: true, purpose: "For namespace globs and selectors. create is for create-namespace only.",
 		rules: allow([]string{"list", "watch", "create"}, "", "namespaces"),
 	},
 	{
-		feature: wiring, purpose: "For service-accounts, and for all other wiring.",
+		feature: model.ForWiring, purpose: "For service-accounts, and for all other wiring.",
 		rules: allow(wiringVerbs, "", "serviceaccounts"),
 	},
 	{
-		feature: wiring, purpose: "For pull-selector, mount-selector and restart.",
+		feature: model.ForWiring, purpose: "For pull-selector, mount-selector and restart.",
 		rules: slices.Concat(allow(wiringVerbs, "apps", "deployments", "statefulsets", "daemonsets"), allow(wiringVerbs, "batch", "cronjobs")),
 	},
 	{
-		feature: wiring, purpose: "For restart, on a cluster that has Argo Rollouts.",
+		feature: model.ForWiring, purpose: "For restart, on a cluster that has Argo Rollouts.",
 		rules: allow(wiringVerbs, "argoproj.io", "rollouts"),
 	},
 	{
-		feature: wiring, clusterScoped: true, purpose: "For default-pull-secret, which only checks that its policy is there.",
+		feature: model.ForWiring, clusterScoped: true, purpose: "For default-pull-secret, which only checks that its policy is there.",
 		rules: allow([]string{"list", "watch"}, "admissionregistration.k8s.io", "mutatingadmissionpolicies", "mutatingadmissionpolicybindings"),
 	},
 	{
-		feature: wiring, purpose: "For replace-stuck-pods.",
+		feature: model.ForWiring, purpose: "For replace-stuck-pods.",
 		rules: slices.Concat(
 			allow([]string{"list", "watch"}, "", "pods"), allow([]string{"create"}, "", "pods/eviction"),
 			allow([]string{"get"}, "apps", "replicasets"), allow([]string{"get"}, "batch", "jobs")),
 	},
 	{
-		feature: checks, purpose: "For rollout-check. Whoever can create a Job can run any Pod in its namespace, so leave this out if you have no checks.",
+		feature: model.ForChecks, purpose: "For rollout-check. Whoever can create a Job can run any Pod in its namespace, so leave this out if you have no checks.",
 		rules: slices.Concat(allow([]string{"get", "list"}, "batch", "cronjobs"), allow([]string{"get", "create", "delete"}, "batch", "jobs")),
 	},
 	{
-		feature: checks, purpose: "For rollout-check, to see past a sidecar, and to say why a check's Pod cannot run.",
+		feature: model.ForChecks, purpose: "For rollout-check, to see past a sidecar, and to say why a check's Pod cannot run.",
 		rules: allow([]string{"list"}, "", "pods", "events"),
 	},
 	{
-		feature: readers, purpose: "For status --readers, wait --for=safe-to-revoke and revoke-old. The controller does not use it.",
+		feature: model.ForReaders, purpose: "For status --readers, wait --for=safe-to-revoke and revoke-old. The controller does not use it.",
 		rules: allow([]string{"list"}, "", "pods"),
 	},
 	{
-		feature: configMaps, purpose: "For kind: ConfigMap. Some ConfigMaps, such as aws-auth, control the cluster.",
+		feature: model.ForConfigMaps, purpose: "For kind: ConfigMap. Some ConfigMaps, such as aws-auth, control the cluster.",
 		rules: allow(copyVerbs, "", "configmaps"),
 	},
 }
@@ -100,7 +92,9 @@ func (r Rights) confined() bool { return len(r.Namespaces) > 0 }
 
 // rules returns the rules of the account's ClusterRole or, if it is confined to some namespaces, of its Role in each.
 func (r Rights) rules() (rules []rbacv1.PolicyRule) {
-	wanted := map[feature]bool{delivery: true, wiring: r.Wiring, checks: r.Checks, readers: r.Readers, configMaps: r.ConfigMaps}
+	wanted := map[model.Feature]bool{
+		model.ForDelivery: true, model.ForWiring: r.Wiring, model.ForChecks: r.Checks, model.ForReaders: r.Readers, model.ForConfigMaps: r.ConfigMaps,
+	}
 	for _, g := range grants {
 		if wanted[g.feature] && (!g.clusterScoped || !r.confined()) {
 			rules = append(rules, g.rules...)

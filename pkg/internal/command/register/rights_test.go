@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/secret-courier/secret-courier/pkg/internal/model"
 )
 
 var update = flag.Bool("update", false, "write the samples in config/samples")
@@ -43,7 +45,7 @@ func TestTheSamplesAreGeneratedFromTheGrants(t *testing.T) {
 	} {
 		var rules strings.Builder
 		for _, g := range grants {
-			if (g.feature == configMaps) != (suffix != "") {
+			if (g.feature == model.ForConfigMaps) != (suffix != "") {
 				continue
 			}
 			fmt.Fprintf(&rules, "  # %s\n", g.purpose)

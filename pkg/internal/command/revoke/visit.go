@@ -198,15 +198,9 @@ func (v *visit) listPods(ctx context.Context, namespace string) error {
 }
 
 func (v *visit) explainRefusal(namespace string, err error) *model.Problem {
-	problem := failure.Explain(v.cluster, namespace, err)
-	switch {
-	case problem.Reason != api.ReasonForbidden:
-		return problem
-	case v.cluster.ID == remote.InCluster:
+	problem := failure.ExplainFor(model.ForReaders, v.cluster, namespace, err)
+	if problem.Reason == api.ReasonForbidden && v.cluster.ID == remote.InCluster {
 		return model.NewProblem(api.ReasonForbidden, "you may not list pods in the hub's namespace %s; get that right there", namespace)
-	case register.HasMade(v.cluster):
-		return model.NewProblem(api.ReasonForbidden, "its credentials may not list pods in namespace %s; "+
-			"to grant that alone, run secret-courier register %s --readers --from-context CONTEXT", namespace, words.ShellWord(v.cluster.ID.String()))
 	}
 	return problem
 }

@@ -14,6 +14,7 @@ type Leftover struct {
 	Name      string      `json:"name"`
 	Fate      model.Fate  `json:"fate"`
 	Cause     model.Cause `json:"cause"`
+	Lack      model.Lack  `json:"lack,omitempty"`
 	Advice    string      `json:"advice"`
 }
 
@@ -21,6 +22,7 @@ type Leftover struct {
 func NewLeftover(cluster remote.ID, leftover model.Leftover) Leftover {
 	return Leftover{
 		Source: leftover.Stamp.Source.String(), Cluster: cluster.String(), Namespace: leftover.Key.Namespace, Name: leftover.Key.Name,
-		Fate: leftover.Fate, Cause: leftover.Cause, Advice: status.Advice(leftover.Cause, leftover.Stamp.Source.String()),
+		Fate: leftover.Fate, Cause: leftover.Cause, Lack: leftover.Lack,
+		Advice: status.AdviceOn(leftover.Cause, []model.Lack{leftover.Lack}, leftover.Stamp.Source.String()),
 	}
 }

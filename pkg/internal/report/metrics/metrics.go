@@ -27,7 +27,9 @@ var (
 	HubReachable = prometheus.NewDesc(prefix+"hub_reachable",
 		"Whether the hub has been read, and answered its last probe.", nil, nil)
 	CertificateExpiry = prometheus.NewDesc(prefix+"certificate_expiry_timestamp_seconds",
-		"When a certificate ends, in a source or in the credentials of a registration.", []string{"kind", "namespace", "name", "key"}, nil)
+		"When a certificate in a source ends, or a certificate or token in the credentials of a registration.", []string{"kind", "namespace", "name", "key"}, nil)
+	TokenDue = prometheus.NewDesc(prefix+"token_renewal_due_timestamp_seconds",
+		"When the token of a registration should have been renewed.", []string{"cluster"}, nil)
 	RolloutPhase = prometheus.NewDesc(prefix+"rollout_phase",
 		"1 for the phase that the newest version of a source with a rollout is in.", []string{"source", "phase"}, nil)
 	RolloutWave = prometheus.NewDesc(prefix+"rollout_wave",

@@ -54,6 +54,7 @@ func leftoverRow(leftover model.Leftover) row {
 		source: bounded(leftover.Stamp.Source.String()), name: leftover.Key.Name, fate: leftover.Fate, cause: leftover.Cause,
 		holds: leftover.Holds, version: leftover.Version, stamp: groupStamp(leftover.Stamp),
 	}}
+	r.message = leftover.Lack.Advice()
 	if leftover.Problem != nil {
 		r.message = leftover.Problem.Message
 	}

@@ -6,12 +6,9 @@ import (
 	"maps"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/secret-courier/secret-courier/internal/kube"
 	"github.com/secret-courier/secret-courier/pkg/internal/lazymap"
 	"github.com/secret-courier/secret-courier/pkg/internal/report/writer"
-	"github.com/secret-courier/secret-courier/pkg/internal/rules/certificate"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/outline"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/routing"
 	"github.com/secret-courier/secret-courier/remote"
@@ -112,9 +109,7 @@ func (w *Writer) build(cluster *remote.Cluster, e entry, next *memory, world *ro
 		b.state, cluster = e.state, e.state.Cluster
 	}
 	fresh := describe(cluster, world.Install)
-	if first := certificate.First(next.certificates); !first.IsZero() {
-		fresh.CertificateExpiry = &metav1.Time{Time: first}
-	}
+	b.due = next.describeExpiries(&fresh, b.previous.record, cluster, b.now)
 	fresh.Fingerprints, fresh.Grants = fingerprints, shownGrants(world.Grants(cluster.ID))
 	fresh.Outline = outline.OfCluster(world, cluster)
 	b.build(fresh)

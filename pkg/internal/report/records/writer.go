@@ -97,6 +97,7 @@ type memory struct {
 	credentialsVersion string
 	byToken            bool
 	certificates       []certificate.Expiry
+	token              tokenLife
 	fingerprints       []string
 	// invalid has the resourceVersion of each invalid source whose targets the record has kept. No state follows when one of them changes.
 	invalid map[model.Key]string
@@ -207,13 +208,13 @@ func countTargets(state *model.ClusterState) (count int) {
 	return count
 }
 
-// Certificates returns when the certificates expire in the credentials of each cluster.
-func (w *Writer) Certificates() map[remote.ID][]certificate.Expiry {
+// Credentials returns when the credentials of each cluster end.
+func (w *Writer) Credentials() map[remote.ID]certificate.Credentials {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	all := make(map[remote.ID][]certificate.Expiry, len(w.clusters))
+	all := make(map[remote.ID]certificate.Credentials, len(w.clusters))
 	for id, e := range w.clusters {
-		all[id] = e.certificates
+		all[id] = certificate.Credentials{Expiries: e.expiries(e.record), TokenDue: e.token.due(e.record != nil && e.record.TokenRenewed)}
 	}
 	return all
 }

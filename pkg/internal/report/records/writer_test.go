@@ -305,7 +305,7 @@ func TestADeregistrationWarnsOnceAlsoOfCopiesThatWereNotRecordedYet(t *testing.T
 		f.with(func() { f.stored = nil })
 		f.storeEvents.Deleted(east.ID)
 		f.Expect(f.writesIn(time.Minute)).To(BeEmpty(), "a record that somebody has deleted is not written again")
-		f.Expect(f.Certificates()).To(BeEmpty(), "the cluster is forgotten")
+		f.Expect(f.Credentials()).To(BeEmpty(), "the cluster is forgotten")
 	})
 }
 

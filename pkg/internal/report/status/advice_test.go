@@ -8,10 +8,14 @@ import (
 	"github.com/secret-courier/secret-courier/pkg/internal/report/status"
 )
 
-func TestTheAdviceOnForbiddenCopiesNamesBothCauses(t *testing.T) {
-	for _, cause := range []string{"grant", "key namespaces"} {
-		if advice := status.Advice(model.CauseForbidden); !strings.Contains(advice, cause) {
-			t.Errorf("%q does not say %q", advice, cause)
+func TestTheAdviceOnForbiddenCopiesNamesOnlyWhatIsLacking(t *testing.T) {
+	phrases := map[model.Lack]string{model.LackOfGrant: "grant", model.LackOfInput: "an input", model.LackOfNamespace: "key namespaces"}
+	for _, lack := range []model.Lack{model.LackOfGrant, model.LackOfInput, model.LackOfNamespace, "", "of a later release"} {
+		advice := status.AdviceOn(model.CauseForbidden, []model.Lack{lack}, "a/b")
+		for other, phrase := range phrases {
+			if strings.Contains(advice, phrase) != (other == lack) || !strings.HasSuffix(advice, "--source a/b --yes") {
+				t.Errorf("for %q, and the phrase %q, the advice is %q", lack, phrase, advice)
+			}
 		}
 	}
 }

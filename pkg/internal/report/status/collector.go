@@ -23,8 +23,8 @@ type Collector struct {
 	// HubRead is false until the hub has been read once. No replica writes status before that, so each exports that the hub is unreachable.
 	HubRead, HubReachable func() bool
 	Scope                 model.Scope
-	// Credentials returns the certificates by which each of this replica's clusters is reached.
-	Credentials func() map[remote.ID][]certificate.Expiry
+	// Credentials returns when the credentials of each of this replica's clusters end.
+	Credentials func() map[remote.ID]certificate.Credentials
 }
 
 // Fleet is what only the replica that writes status can export.
@@ -39,7 +39,7 @@ type Fleet struct {
 func (Collector) Describe(descriptions chan<- *prometheus.Desc) {
 	for _, description := range []*prometheus.Desc{
 		metrics.Targets, metrics.Sources, metrics.OldestUndelivered, metrics.ClusterReachable, metrics.LeftoverCopies, metrics.HubReachable,
-		metrics.CertificateExpiry, metrics.RolloutPhase, metrics.RolloutWave, metrics.ShardReporting, metrics.NamespaceReadable,
+		metrics.CertificateExpiry, metrics.TokenDue, metrics.RolloutPhase, metrics.RolloutWave, metrics.ShardReporting, metrics.NamespaceReadable,
 	} {
 		descriptions <- description
 	}
@@ -59,7 +59,10 @@ func (c Collector) Collect(samples chan<- prometheus.Metric) {
 		}
 	}
 	for id, found := range c.Credentials() {
-		expiries("registration", id.Namespace, id.Name, found)
+		expiries("registration", id.Namespace, id.Name, found.Expiries)
+		if !found.TokenDue.IsZero() {
+			gauge(metrics.TokenDue, float64(found.TokenDue.Unix()), id.String())
+		}
 	}
 	fleet := c.Fleet()
 	if fleet != nil || !c.HubRead() {

@@ -64,7 +64,7 @@ func (r RemovalReporter) announce(log logr.Logger, cluster *remote.Cluster, remo
 		kind, reason = corev1.EventTypeNormal, "CopiesKept"
 	}
 	message := fmt.Sprintf("%s: %d %s on %s (from %+q); %s",
-		removal.Cause, removal.Copies, removal.Fate, cluster.ID, strings.Join(removal.Sources, ", "), Advice(removal.Cause, removal.Sources...))
+		removal.Cause, removal.Copies, removal.Fate, cluster.ID, strings.Join(removal.Sources, ", "), AdviceOn(removal.Cause, removal.Lacks, removal.Sources...))
 	log.Info("Copies stay", "cluster", cluster.ID.String(), "message", message)
 	r.Events.Event(r.eventObject(cluster), kind, reason, message)
 }

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/remote/restconfig"
 )
 
@@ -48,10 +49,10 @@ func InKubeconfig(config *clientcmdapi.Config) []Expiry {
 		}
 	}
 	if cluster := config.Clusters[context.Cluster]; cluster != nil {
-		add("certificate-authority", cluster.CertificateAuthorityData)
+		add(api.CredentialAuthority, cluster.CertificateAuthorityData)
 	}
 	if user := config.AuthInfos[context.AuthInfo]; user != nil {
-		add("client-certificate", user.ClientCertificateData)
+		add(api.CredentialClientCertificate, user.ClientCertificateData)
 	}
 	return expiries
 }
@@ -64,4 +65,12 @@ func First(expiries []Expiry) (first time.Time) {
 		}
 	}
 	return first
+}
+
+// Credentials say when a cluster's credentials end.
+type Credentials struct {
+	// Expiries leave out a token that is being renewed all the time, or any alert on a near end would fire for ever.
+	Expiries []Expiry
+	// TokenDue is when the token should have been renewed, or zero if it has no known end.
+	TokenDue time.Time
 }

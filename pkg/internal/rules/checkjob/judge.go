@@ -30,6 +30,8 @@ type Evidence struct {
 	Pods       []*corev1.Pod
 	// PodsHidden and EventsHidden are set if the credentials may not list those.
 	PodsHidden, EventsHidden bool
+	// EventsFix says how to let them list events.
+	EventsFix string
 	// Refused is set if an event says that the Job's Pod was refused. Refusal is the cause, if that may be shown.
 	Refused bool
 	Refusal string
@@ -140,7 +142,7 @@ func (e Evidence) whyNoPod(h History) *model.Problem {
 		return h.Obstacle
 	case e.EventsHidden:
 		return e.problem(api.ReasonRejected, "cannot run: it gets no Pod; for the cause, "+look+
-			", or let the cluster's credentials list events, as register --checks does")
+			". The cluster's credentials may not list events, which would show it; "+e.EventsFix)
 	}
 	return e.problem(api.ReasonRejected, "cannot run: it gets no Pod; for the cause, "+look)
 }

@@ -372,4 +372,5 @@ func TestACopyIsHeldOnceItsInputWithdrawsConsent(t *testing.T) {
 	h.setInput("db", source.Input{State: source.InputForbidden})
 	p := h.afterDelay(t, edge, s)
 	expect(t, "the copy", leftovers(p)+" "+s.holds(pull), "team/pull held Forbidden map[token:one]")
+	expect(t, "the lack", p.Leftovers[0].Lack, model.LackOfInput)
 }

@@ -3,6 +3,7 @@ package plan_test
 import (
 	"testing"
 
+	"github.com/secret-courier/secret-courier/pkg/internal/model"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/plan"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/source"
 	"github.com/secret-courier/secret-courier/remote"
@@ -59,6 +60,7 @@ func TestACopyOutsideANarrowedGrantIsHeld(t *testing.T) {
 			p := h.afterDelay(t, shared, s)
 			expect(t, "actions", actions(p), nothing)
 			expect(t, "leftovers", leftovers(p), "api/pull held Forbidden")
+			expect(t, "the lack", p.Leftovers[0].Lack, model.LackOfGrant)
 		})
 	}
 }

@@ -20,6 +20,21 @@ func (p *planner) intent(key model.Key, stamp *model.Stamp) routing.Intent {
 	return routing.Wanted
 }
 
+// lack says why the intent for a copy is routing.Forbidden.
+func (p *planner) lack(key model.Key, stamp *model.Stamp) model.Lack {
+	if p.World.Intent(stamp.Source, stamp.Registration) != routing.Wanted {
+		return model.LackOfGrant
+	}
+	src := p.World.Routes[stamp.Source].On(stamp.Registration)
+	switch reach := p.World.Reach(src.Name.Namespace, src.Spec.Kind(), stamp.Registration); {
+	case p.targetIntent(key, stamp) == routing.Wanted:
+		return model.LackOfInput
+	case reach.IsGranted(key.Namespace) && !reach.Includes(key.Namespace):
+		return model.LackOfNamespace
+	}
+	return model.LackOfGrant
+}
+
 // targetIntent says whether the stamped source asks for this target. Unlike intent, it ignores whether the source may read its inputs.
 func (p *planner) targetIntent(key model.Key, stamp *model.Stamp) routing.Intent {
 	p.plan.DependsOn.Add(p.World, stamp.Source, stamp.Registration)

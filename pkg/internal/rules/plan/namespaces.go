@@ -137,5 +137,5 @@ func (p *planner) namespacesUnknown() *model.Problem {
 		return model.NewProblem(api.ReasonForbidden, "the controller may not list the hub's namespaces; %s", model.InClusterFix)
 	}
 	return model.NewProblem(api.ReasonForbidden,
-		"the cluster's credentials may not list namespaces; grant them list and watch, or name the namespaces in %s", api.AnnotationNamespaces)
+		"the cluster's credentials may not list namespaces; name the namespaces in %s, or %s", api.AnnotationNamespaces, model.ForDelivery.Fix(p.Cluster, ""))
 }

@@ -90,7 +90,7 @@ func TestUnlistableNamespacesNameTheFix(t *testing.T) {
 	s.unlistable = true
 	h.register(edge)
 	h.source(pull, "clusters=edge,in-cluster", "namespaces=*")
-	for id, fix := range map[string]string{edge: "grant them list and watch", "in-cluster": "config/components/in-cluster"} {
+	for id, fix := range map[string]string{edge: "add that right to their role", "in-cluster": "config/components/in-cluster"} {
 		expect(t, id+" says "+fix, strings.Contains(h.plan(id, s).Outcomes[0].Problem.Message, fix), true)
 	}
 }

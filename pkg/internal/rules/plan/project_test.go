@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/model"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/routing"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/source"
 	"github.com/secret-courier/secret-courier/remote"
@@ -93,6 +94,7 @@ func TestAClustersNamespacesLimitItsTargets(t *testing.T) {
 	p := h.afterDelay(t, edge, s)
 	expect(t, "outcomes", outcomes(p), "pull>app-a Delivered, pull>named Forbidden, pull>new Forbidden")
 	expect(t, "leftovers", leftovers(p), "app-b/pull held Forbidden, named/pull held Forbidden")
+	expect(t, "the lack", p.Leftovers[0].Lack, model.LackOfNamespace)
 }
 
 func TestAProjectDelaysNoFirstDeliveryToANamesake(t *testing.T) {

@@ -202,6 +202,9 @@ func (p *planner) restamp(key model.Key, change func(*model.Stamp)) {
 func (p *planner) leave(key model.Key, fate model.Fate, cause model.Cause) {
 	secret := p.Secrets[key]
 	leftover, holdsOf := model.Leftover{Key: key, Stamp: secret.Stamp, Copy: secret, Fate: fate, Cause: cause, Holds: api.HoldsUnknown}, secret.HoldsOf
+	if cause == model.CauseForbidden {
+		leftover.Lack = p.lack(key, secret.Stamp)
+	}
 	if unseen := p.unseen[key]; unseen != nil {
 		leftover.Copy, holdsOf = nil, unseen.HoldsOf
 	}

@@ -102,6 +102,9 @@ func (r Reach) Includes(namespace string) bool {
 	return r.opens(namespace) && r.granted.Match(namespace)
 }
 
+// IsGranted reports whether a grant covers a namespace, which the cluster's registration may still leave out.
+func (r Reach) IsGranted(namespace string) bool { return r.granted.Match(namespace) }
+
 // OutOfReach says why a source may not use a namespace of a cluster that it reaches, or returns nil.
 // It is the same whether or not that namespace exists.
 func (w *World) OutOfReach(src *source.Source, cluster *remote.Cluster, namespace string) *model.Problem {

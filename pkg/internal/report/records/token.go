@@ -1,0 +1,51 @@
+package records
+
+import (
+	"time"
+
+	"github.com/secret-courier/secret-courier/internal/jwt"
+)
+
+const (
+	// tokenNotice is how long before its end a token is due, as a certificate is for its alert.
+	tokenNotice = 14 * 24 * time.Hour
+	// shortLived is the longest life of a token whose renewals are not worth a write each. It is a day, and some slack for the issuer.
+	shortLived = 25 * time.Hour
+)
+
+// tokenLife is when a registration's token begins and ends. It is zero if there is no token, or that has no known end.
+type tokenLife struct{ issued, expires time.Time }
+
+// newTokenLife takes a token that does not say when it was issued for a new one.
+func newTokenLife(claims jwt.Claims, now time.Time) tokenLife {
+	switch {
+	case claims.Expires.IsZero():
+		return tokenLife{}
+	case claims.Issued.IsZero():
+		return tokenLife{issued: now, expires: claims.Expires}
+	}
+	return tokenLife{issued: claims.Issued, expires: claims.Expires}
+}
+
+func (t tokenLife) length() time.Duration { return max(0, t.expires.Sub(t.issued)) }
+
+// due returns when the token should have been renewed. The usual notice would cover most or all of a short life. Such a token is due for
+// its last sixth, since managers commonly renew one when a fifth is left. Others cut it finer, and get longer once they are seen to renew it.
+func (t tokenLife) due(isRenewed bool) time.Time {
+	switch {
+	case isRenewed:
+		return t.expires.Add(-t.length() / 30)
+	case t.length() < 2*tokenNotice:
+		return t.expires.Add(-t.length() / 6)
+	}
+	return t.expires.Add(-tokenNotice)
+}
+
+// isRenewed reports whether the token is short-lived, is not due, and has replaced another such token. It goes by
+// the cluster's previous record, which may be nil, so that a restart or another shard's holder comes to the same answer.
+func (t tokenLife) isRenewed(previous *Record, now time.Time) bool {
+	if t.expires.IsZero() || t.length() > shortLived || !now.Before(t.due(true)) || previous == nil {
+		return false
+	}
+	return previous.TokenRenewed || (previous.TokenExpiry != nil && previous.TokenExpiry.Time.Before(t.expires))
+}
