@@ -183,6 +183,7 @@ func (h *history) edits() map[string]func(*rapid.T) {
 		"edit from": func(t *rapid.T) {
 			h.annotate("from=shared, own-${cluster.name}" + rapid.SampledFrom([]string{"", "?", ", extra?", "-missing"}).Draw(t, "from"))
 		},
+		"edit kind":  func(t *rapid.T) { h.setKind(someKind.Draw(t, "kind")) },
 		"edit waves": func(t *rapid.T) { h.annotate("rollout=" + someWaves.Draw(t, "waves")) },
 		"hand over":  func(t *rapid.T) { h.rename(); h.setToken(fmt.Sprint(quality.Draw(t, "quality"), h.serial)) },
 		"relabel":    func(t *rapid.T) { h.clusters[some(t)].ring = someRing.Draw(t, "ring") },

@@ -34,7 +34,7 @@ func targetOf(held *corev1.Secret) model.Key {
 	if held.Type == content.TypeConfigMap {
 		kind = source.ConfigMap
 	}
-	return model.Key{Namespace: "team", Name: kind.Qualify("copy")}
+	return model.Key{Namespace: "team", Name: kind.Qualify(source.ObjectName(held.Name))}
 }
 
 // failer is what testing.T and rapid.T share.
@@ -59,10 +59,14 @@ type simulation struct {
 	stored      map[model.Key]storedRollout
 	install     model.Install
 	clusters    map[remote.ID]*cluster
+	pruneDelay  time.Duration
 	// hidden are the clusters of an inventory that cannot be listed. Their rings are not seen.
 	hidden []remote.ID
 
-	source        *source.Source
+	source *source.Source
+	// created is when the source was made. outgoing is the source that it is to replace, until that is deleted.
+	created       time.Time
+	outgoing      *source.Source
 	accepted      *source.Targeting
 	hadConfigMaps bool
 	// These are lost in a crash.
@@ -86,9 +90,11 @@ type storedRollout struct {
 type cluster struct {
 	ring          string
 	dead, drained bool
+	// hidesConfigMaps makes the list of that kind fail.
+	hidesConfigMaps bool
 	// check, unless it is Unproven, is the verdict of the cluster's check on any value.
 	check model.Verdict
-	// copy is the one that was written last. former is the one of the other kind, until that is removed.
+	// copy is the one that was written last. former is the one of another kind or name, until that is removed.
 	copy, former *corev1.Secret
 	writes       int
 	memory       reconcile.Memory
@@ -144,6 +150,7 @@ func (m *simulation) annotate(entries ...string) {
 	m.source = source.Parse(&corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: m.name.Namespace, Name: m.name.Name, UID: types.UID(m.name.Name), ResourceVersion: fmt.Sprint(m.serial), Annotations: annotations,
+			CreationTimestamp: metav1.NewTime(m.created),
 		},
 		Type: m.secretType, Data: maps.Clone(m.data),
 	}, m.now)
@@ -180,8 +187,14 @@ func (m *simulation) setInput(name string, entries ...string) {
 
 // rename deletes the source and makes its successor, as Kustomize does for a generated name.
 func (m *simulation) rename() {
-	m.name.Name, m.clock = fmt.Sprint("token-", m.serial), Clock{}
+	m.name.Name, m.created, m.clock = fmt.Sprint("token-", m.serial), m.now, Clock{}
 	m.annotate("rollout-request=")
+}
+
+// addSuccessor is rename, but leaves the source on the hub as the outgoing one.
+func (m *simulation) addSuccessor() {
+	m.outgoing = m.source
+	m.rename()
 }
 
 // move takes the source and its inputs to a new hub, and leaves the versions behind.
@@ -235,8 +248,11 @@ func (m *simulation) route() *routing.Route {
 		Sources: map[model.Key]*source.Source{m.name: m.source}, Inputs: m.inputs, Rollouts: m.rollouts, Taken: m.now,
 		Ledger: routing.Ledger{Sources: map[model.Key]*routing.Remembered{m.name: {Accepted: m.accepted, HadConfigMaps: m.hadConfigMaps}}},
 	}
+	if m.outgoing != nil {
+		snapshot.Sources[m.outgoing.Name] = m.outgoing
+	}
 	m.addClusters(&snapshot)
-	m.world = routing.NewWorld(snapshot, model.Policy{Prune: true}, m.install, m.world)
+	m.world = routing.NewWorld(snapshot, model.Policy{Prune: true, PruneDelay: m.pruneDelay}, m.install, m.world)
 	for input := range m.world.WantedInputs() {
 		if _, known := m.inputs[input]; !known {
 			m.setInput(input.Name)
@@ -319,11 +335,17 @@ func (m *simulation) decide(crashes bool) (_ Decision, stored bool) {
 func (m *simulation) sync(at remote.ID) {
 	m.route()
 	c := m.clusters[at]
-	for more := true; more; {
+	for passes, more := 0, true; more; passes++ {
+		if passes > 100 {
+			m.Fatalf("%s does not settle", at)
+		}
 		observed := reconcile.Observed{Cluster: m.world.Clusters[at], Complete: true, Secrets: map[model.Key]*model.Secret{}}
 		observed.ConfigMaps = &reconcile.Coverage{AsOf: m.now, Watched: true}
+		if c.hidesConfigMaps {
+			observed.ConfigMaps = &reconcile.Coverage{Failure: model.NewProblem(api.ReasonClusterUnreachable, "the list has failed")}
+		}
 		for _, held := range []*corev1.Secret{c.copy, c.former} {
-			if held != nil {
+			if held != nil && observed.Lists(targetOf(held)) {
 				observed.Secrets[targetOf(held)] = model.NewSecret(held)
 			}
 		}

@@ -49,6 +49,7 @@ func (p *planner) reasonToWait(src *source.Source) *model.Problem {
 
 // NeedsAllCopies reports whether a source's first delivery to a cluster can be judged only from a whole list of the copies there.
 // The copies of other sources are what shows that the cluster has lost its Cluster, and with it labels and conditions.
+// Under a rollout, an empty target may stand in for a copy of another kind or name.
 func NeedsAllCopies(world *routing.World, src *source.Source, id remote.ID) bool {
-	return src.Spec.WaitFor != "" || world.ReachesBySelector(src, id)
+	return src.Spec.WaitFor != "" || src.Pin != nil || world.ReachesBySelector(src, id)
 }

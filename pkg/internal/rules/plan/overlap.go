@@ -1,11 +1,9 @@
 package plan
 
 import (
-	"cmp"
 	"time"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
-	"github.com/secret-courier/secret-courier/pkg/internal/lazymap"
 	"github.com/secret-courier/secret-courier/pkg/internal/model"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/content"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/routing"
@@ -55,16 +53,10 @@ func (p *planner) forgottenCertificate(key model.Key, src *source.Source, want *
 
 // predecessor returns where a source has the copy that an empty target is to replace, under another name or kind. If it has none, that is the target.
 func (p *planner) predecessor(target model.Key, src *source.Source) model.Key {
-	if _, isKnown := p.renamed[src]; !isKnown {
-		others := map[string]model.Key{}
-		for _, key := range p.copiesOf(src.Name) {
-			if before, found := others[key.Namespace]; key.Name != target.Name && (!found || key.Name < before.Name) {
-				others[key.Namespace] = key
-			}
-		}
-		lazymap.Put(&p.renamed, src, others)
+	if former := p.formerCopies(src)[target.Namespace]; len(former) > 0 {
+		return former[0]
 	}
-	return cmp.Or(p.renamed[src][target.Namespace], target)
+	return target
 }
 
 // wasLetGo reports whether somebody has asked, since a copy was written, that it hold what the hub has. Promoting one wave does not ask for that.

@@ -79,7 +79,7 @@ func (p *planner) selectOwner(key model.Key, claimants []claim) (owner *source.S
 func (p *planner) conflict(key model.Key, src *source.Source) *model.Problem {
 	existing := p.Secrets[key]
 	if existing == nil {
-		return nil
+		return p.contested(key, src)
 	}
 	stamp := existing.Stamp
 	switch {

@@ -22,16 +22,20 @@ var awaitsSurvey = model.NewProblem(api.ReasonRolloutWaiting, "the Secret there 
 
 // sparedByPin says why a target stays as it is, and does not get the version that its cluster is pinned to. It returns nil if it gets it.
 func (p *planner) sparedByPin(key model.Key, src *source.Source) *model.Problem {
-	pin, current := src.Pin, p.Secrets[key]
-	if pin == nil {
+	switch pin := src.Pin; {
+	case pin == nil:
 		return nil
-	}
-	waiting, isOurs := (*model.Problem)(&pin.Waiting), current != nil && current.Stamp != nil
-	switch kept := p.keepsOtherKind(key, src); {
 	case pin.Survey == source.SurveyReading || pin.Survey == source.SurveyRefuted:
-		return waiting
-	case kept != nil:
-		return kept
+		return (*model.Problem)(&pin.Waiting)
+	}
+	return cmp.Or(p.keepsDisplaced(key, src), p.spared(key, src))
+}
+
+// spared says why the pinned version may not replace what is at one place, or fill that if it is empty. It returns nil if it may.
+func (p *planner) spared(key model.Key, src *source.Source) *model.Problem {
+	pin, current := src.Pin, p.Secrets[key]
+	waiting, isOurs := (*model.Problem)(&pin.Waiting), current != nil && current.Stamp != nil
+	switch {
 	case current.HasData(src.Template):
 		return nil
 	case isOurs && pin.Lineage.Has(current.Stamp.Version):
@@ -44,10 +48,13 @@ func (p *planner) sparedByPin(key model.Key, src *source.Source) *model.Problem 
 		if p.isUnknown(key, src) {
 			return whyUnknownStays(pin)
 		}
+		if p.isWithdrawnFrom(key, src) {
+			return waiting
+		}
 	case current != nil && pin.IsBehind() && !pin.Proven:
 		// A hand-over or an adoption is a change too, and this version has passed no wave.
 		return waiting
-	case pin.Withdrawn && !p.Memory.settled[key].HasData(src.Template):
+	case p.isWithdrawnFrom(key, src):
 		return model.NewProblem(waiting.Reason, "%s; this target does not get version %d, which has something that the source no longer sends", waiting.Message, pin.Version.Number)
 	case p.holdsUnknown(src):
 		return whyUnknownStays(pin)
@@ -55,20 +62,38 @@ func (p *planner) sparedByPin(key model.Key, src *source.Source) *model.Problem 
 	return p.defect(key, src)
 }
 
-// keepsOtherKind says why a target does not take the place of the source's copy of the other kind, which has a later version. It returns nil if it may.
-func (p *planner) keepsOtherKind(key model.Key, src *source.Source) *model.Problem {
-	if src.Pin == nil || src.Template == nil || !p.World.UsesConfigMaps {
+// keepsDisplaced says why a target does not take the place of a copy of another kind or name. It returns nil if it may.
+func (p *planner) keepsDisplaced(target model.Key, src *source.Source) *model.Problem {
+	pin := src.Pin
+	if pin == nil || src.Template == nil {
 		return nil
 	}
-	key.Name = source.OfOtherKind(key.Name)
-	switch other := p.Secrets[key]; {
-	case other == nil || other.Stamp == nil || other.Stamp.Source != src.Name:
-	case p.isUnknown(key, src) && p.Secrets[model.Key{Namespace: key.Namespace, Name: src.Spec.CopyName}] == nil:
-		return whyUnknownStays(src.Pin)
-	case src.Pin.Lineage.Has(other.Stamp.Version) && other.Stamp.Version.Number > src.Pin.Version.Number:
-		return p.keepsVersion(key, src)
+	for _, key := range p.displacedBy(target, src) {
+		if isLeftBehind(p.Secrets[key].Stamp, p.Secrets[target], pin) {
+			continue
+		}
+		if problem := p.spared(key, src); problem != nil {
+			return problem
+		}
 	}
 	return nil
+}
+
+// isLeftBehind reports whether the copy at a target, which may be nil, has already succeeded a displaced one.
+// After a change and its reversal, it is the target's copy that is the older. For versions that the hub lacks, only the times tell.
+func isLeftBehind(displaced *model.Stamp, atTarget *model.Secret, pin *source.Pin) bool {
+	switch {
+	case atTarget == nil || atTarget.Stamp == nil:
+		return false
+	case pin.Lineage.Has(displaced.Version):
+		return displaced.Version.Number <= pin.Version.Number
+	}
+	return pin.Lineage.Has(atTarget.Stamp.Version) || displaced.Delivered().Before(atTarget.Stamp.Delivered())
+}
+
+// isWithdrawnFrom reports whether the pinned version has something that the source no longer sends, and a target is not known to have had it.
+func (p *planner) isWithdrawnFrom(key model.Key, src *source.Source) bool {
+	return src.Pin.Withdrawn && !p.Memory.settled[key].HasData(src.Template)
 }
 
 func whyUnknownStays(pin *source.Pin) *model.Problem {
@@ -88,6 +113,8 @@ func (p *planner) keepsVersion(key model.Key, src *source.Source) *model.Problem
 	switch {
 	case !goesBack && pin.OnlyBack:
 		return (*model.Problem)(&pin.Waiting)
+	case held < pin.Version.Number && p.isWithdrawnFrom(key, src):
+		return keeps(", since the later one has something that the source no longer sends")
 	case !goesBack || !pin.IsBehind():
 		return p.defect(key, src)
 	case held > pin.KeepsAbove && !p.wasEdited(key):

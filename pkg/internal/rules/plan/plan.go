@@ -4,7 +4,7 @@
 //
 // Start with For in this file. ownership.go says who may write to a target, and removal.go what becomes of a copy
 // that nobody claims. selection.go, typos.go, restored.go and breaker.go hold such a copy if it may not be meant to go.
-// inputs.go has the rules for an input that is missing.
+// inputs.go has the rules for an input that is missing, and displaced.go those for a change of kind or name under a rollout.
 package plan
 
 import (
@@ -86,6 +86,10 @@ type Plan struct {
 	Leftovers []model.Leftover
 	// TakenBack has the leftovers of invalid sources that hold the version which a rollback has returned to. Their workloads are to be restarted.
 	TakenBack map[model.Key]*source.Source
+	// Displaced has, for each source whose rollout is surveying, the copies of another kind or name whose place its empty targets would take.
+	Displaced map[model.Key][]*model.Secret
+	// Contested has those of these sources that may not fill a target, because of another source's copy of the other kind.
+	Contested map[model.Key]bool
 	// Findings has one for each source with an Edit that concerns this cluster.
 	Findings  map[model.Key]model.Finding
 	DependsOn *routing.Dependencies
@@ -107,8 +111,8 @@ type planner struct {
 	unmatched map[model.Key][]routing.Suspect
 	// bySource has the places of each source's live copies, once copiesOf has been asked.
 	bySource map[model.Key][]model.Key
-	// renamed has the answers of predecessor, by namespace.
-	renamed map[*source.Source]map[string]model.Key
+	// renamed has the answers of formerCopies.
+	renamed map[*source.Source]map[string][]model.Key
 	// unknown has the answers of holdsUnknown.
 	unknown map[*source.Source]bool
 	// reach is the last Reach that mayUse has worked out. mayUse is asked about one source many times in a row.
@@ -146,6 +150,7 @@ func planSources(input Input, sources []*source.Source) Plan {
 		}
 		for _, namespace := range p.targetNamespaces(src) {
 			key := model.Key{Namespace: namespace, Name: src.Spec.CopyName}
+			p.noteDisplaced(key, src)
 			// A source without content keeps its place in line. If the copy is its own already, the sweep says how that stands.
 			if current := p.Secrets[key]; problem != nil && current != nil && current.Stamp != nil && current.Stamp.Source == src.Name {
 				p.postpone(key, src, problem)

@@ -149,6 +149,10 @@ func (p *planner) remove(key model.Key) {
 		p.plan.Leftovers[len(p.plan.Leftovers)-1].Problem = model.NewProblem(api.ReasonPending, "it stays until %s is resumed, and has overwritten it", successor.Name)
 		return
 	}
+	if successor := p.awaitedSuccessor(key); successor != nil {
+		p.plan.Leftovers[len(p.plan.Leftovers)-1].Problem = model.NewProblem(api.ReasonPending, "it stays until %s has its copy of the other kind", successor.Name)
+		return
+	}
 	// The deletion counts from now on, so that it is stored by the time it is made.
 	at := model.Latest(p.Now, p.plan.Memory.unwantedSince[current.UID].Add(p.World.Policy.PruneDelay))
 	lazymap.Put(&p.plan.Memory.deleted, key, model.Deletion{Key: key, Source: name, At: at, SourceGone: p.World.Sources[name] == nil})
@@ -180,8 +184,7 @@ func (p *planner) missingReplacement(key model.Key, stamp *model.Stamp) (_ model
 	}
 	src := route.On(p.Cluster.ID)
 	replacement := model.Key{Namespace: key.Namespace, Name: src.Spec.CopyName}
-	found := p.Secrets[replacement]
-	return replacement, found == nil || found.Stamp == nil || found.Stamp.Source != stamp.Source || p.keepsOtherKind(replacement, src) != nil
+	return replacement, !p.standsIn(replacement, src)
 }
 
 func (p *planner) delete(key model.Key) {

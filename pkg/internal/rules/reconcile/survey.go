@@ -11,10 +11,18 @@ import (
 
 // survey compares what the targets hold with the first version of a series, for each source whose rollout asks for that.
 func (r *reconciler) survey(outcomes []plan.Outcome) (sightings map[model.Key]*model.Sighting) {
+	if list := r.Observed.ConfigMaps; list != nil && list.Failure != nil {
+		return nil // Any target that looks empty may stand in for a ConfigMap, so the cluster counts as not read.
+	}
 	for _, src := range r.sources {
-		if src.Pin != nil && src.Pin.Survey != "" && src.Template != nil {
-			lazymap.Put(&sightings, src.Name, &model.Sighting{})
+		if src.Pin == nil || src.Pin.Survey == "" || src.Template == nil {
+			continue
 		}
+		found := &model.Sighting{Taken: r.plan.Contested[src.Name]}
+		for _, displaced := range r.plan.Displaced[src.Name] {
+			sight(found, plan.Outcome{Source: src}, displaced)
+		}
+		lazymap.Put(&sightings, src.Name, found)
 	}
 	for _, outcome := range outcomes {
 		if found := sightings[outcome.Source.Name]; found != nil {
@@ -24,7 +32,7 @@ func (r *reconciler) survey(outcomes []plan.Outcome) (sightings map[model.Key]*m
 	return sightings
 }
 
-// sight adds one target. The secret is nil if none is known to be there.
+// sight adds one target, or a copy that one displaces. The secret is nil if none is known to be there.
 func sight(found *model.Sighting, outcome plan.Outcome, secret *model.Secret) {
 	src, reason := outcome.Source, ptr.Deref(outcome.Problem, model.Problem{}).Reason
 	if secret == nil {
