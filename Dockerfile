@@ -16,6 +16,7 @@ RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build \
     -ldflags "-s -w -X github.com/secret-courier/secret-courier/pkg/cli.version=$VERSION" \
     -o /out/secret-courier ./cmd/secret-courier
 
+# hack/image writes the same image for make dist. make e2e-dockerfile compares the two.
 FROM ${BASE_IMAGE}
 ARG VERSION=dev
 LABEL org.opencontainers.image.title=secret-courier org.opencontainers.image.version=$VERSION

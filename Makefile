@@ -29,7 +29,7 @@ endif
 SEQUENTIAL_PACKAGES := ./pkg/internal/model/... ./pkg/internal/rules/... ./e2e/kind ./hack
 CONCURRENT_PACKAGES = $(filter-out $(shell go list $(SEQUENTIAL_PACKAGES)),$(shell go list ./internal/... ./pkg/... ./remote/...))
 
-.PHONY: help build image dist demo tutorial demo-kind test test-config unit e2e e2e-extended e2e-confined e2e-upgrade e2e-capi e2e-neighbours e2e-node e2e-kind soak fuzz bench lint update verify race-binary releases
+.PHONY: help build image dist push demo tutorial demo-kind test test-config unit e2e e2e-extended e2e-confined e2e-upgrade e2e-capi e2e-neighbours e2e-node e2e-dockerfile e2e-kind soak fuzz bench lint update verify race-binary releases
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' Makefile
@@ -40,8 +40,11 @@ build: ## Build bin/secret-courier
 image: ## Build the container image IMAGE
 	docker build --build-arg VERSION=$(VERSION) --tag $(IMAGE) .
 
-dist: ## Write the release files to dist/
+dist: ## Write the release files to dist/, with no Docker; REPOSITORY=name says where the image will be
 	VERSION=$(VERSION) hack/dist.sh
+
+push: ## Push the image in dist/ to the place that its chart and install.yaml name
+	@hack/push.sh
 
 demo: ## Do the main job on four real API servers; KEEP=1 leaves them up
 	@hack/need.sh servers >/dev/null
@@ -106,8 +109,11 @@ e2e-neighbours: $(BUILD_FOR_SPECS) .tools/bin/ginkgo .tools/bin/neighbours ## Ru
 	checkers=$$(hack/need.sh checkers helm kustomize) && sealers=$$(hack/need.sh sealers) && PATH=$$checkers:$$sealers:$$PATH COURIER_BINARY=$(BINARY_FOR_SPECS) \
 		$(GINKGO) --procs=2 --tags=neighbours --label-filter=neighbours --silence-skips ./e2e
 
-e2e-node: ## Run the image as a Pod on a real kubelet (Linux, as root)
+e2e-node: ## Install from the release files on a real kubelet (Linux, as root)
 	hack/e2e-node.sh
+
+e2e-dockerfile: ## Build the Dockerfile with Buildah, and compare its image with the release's (Linux, as root)
+	hack/e2e-dockerfile.sh
 
 e2e-kind: ## Run the portable specs on kind clusters
 	@hack/engine.sh
@@ -129,6 +135,7 @@ update: .tools/bin/controller-gen ## Regenerate the CRDs, the deep copies and th
 
 verify: .tools/bin/controller-gen ## Fail if update or go mod tidy would change anything
 	go mod tidy -diff
+	go -C hack/image mod tidy -diff
 	hack/update.sh --verify
 
 releases: $(addsuffix /bin/secret-courier,$(RELEASE_DIRS))

@@ -23,14 +23,14 @@ func newCheckout(t *testing.T) *checkout {
 		t.Fatal(err)
 	}
 	c := &checkout{t: t, root: root, environment: []string{"PATH=" + filepath.Join(root, "path")}}
-	for _, name := range []string{"Makefile", "hack/need.sh", "hack/update.sh", "hack/fuzz.sh"} {
+	for _, name := range []string{"Makefile", "hack/need.sh", "hack/update.sh", "hack/fuzz.sh", "hack/dist.sh", "hack/push.sh"} {
 		content, err := os.ReadFile(filepath.Join("..", name))
 		if err != nil {
 			t.Fatal(err)
 		}
 		c.write(name, string(content))
 	}
-	for name := range strings.FieldsSeq("bash make cat cksum comm cp cut dirname find mkdir rm sed sort") {
+	for name := range strings.FieldsSeq("bash make cat cksum comm cp cut dirname find grep mkdir mktemp rm sed sort tar") {
 		program, err := exec.LookPath(name)
 		if err != nil {
 			t.Fatal(err)

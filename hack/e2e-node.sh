@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds the image, starts a real one-node cluster and runs e2e/node against it.
+# Writes a release, starts a real one-node cluster, and runs e2e/node, which installs that release on it.
 # The cluster lives in namespaces and cgroups of its own, with no uplink.
 # Needs root, Debian or a derivative, Go and micromamba.
 set -euo pipefail
@@ -22,7 +22,7 @@ clean_up() {
 		wait "$node" 2>/dev/null || true
 	fi
 	remove_cgroups || status=1
-	rm -rf "$work/images"
+	rm -rf "$work/release"
 	if ((status == 0)); then
 		rm -rf "$work"
 	else
@@ -33,11 +33,11 @@ clean_up() {
 trap clean_up EXIT
 trap 'exit 130' INT TERM HUP
 
-echo "Building the image from the Dockerfile"
-go mod download
-unshare --net --mount hack/node/images.sh "$work/images"
+# The node's open registry will listen at this address.
+export VERSION=v0.0.0-node-test REPOSITORY=127.0.0.1:5001/secret-courier
+PLATFORMS=linux/$(go env GOARCH) hack/dist.sh "$work/release"
 
-echo "Starting the node"
+echo "Starting the node (at $SECONDS s)"
 make_cgroups "secret-courier-node-$$"
 (
 	join_cgroups

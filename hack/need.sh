@@ -5,6 +5,7 @@
 #   servers           kube-apiserver, etcd and kubectl
 #   all-servers       those, and kube-controller-manager
 #   checkers NAME...  any of helm, kustomize, golangci-lint and actionlint
+#   packagers NAME... any of crane and syft
 #   sealers           sops, age-keygen and kubeseal
 #   promtool          Prometheus' checker of alert rules
 #
@@ -16,6 +17,8 @@ helm=4.2.0
 kustomize=5.8.1
 golangci_lint=2.12.2
 actionlint=1.7.12
+crane=0.21.6
+syft=1.44.0
 
 fail() {
 	printf '%s\n' "$@" >&2
@@ -91,16 +94,21 @@ go_package() {
 	kustomize) echo "sigs.k8s.io/kustomize/kustomize/v5@v$kustomize" ;;
 	golangci-lint) echo "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$golangci_lint" ;;
 	actionlint) echo "github.com/rhysd/actionlint/cmd/actionlint@v$actionlint" ;;
-	*) fail "$1 is not a checker. They are helm, kustomize, golangci-lint and actionlint." ;;
+	crane) echo "github.com/google/go-containerregistry/cmd/crane@v$crane" ;;
+	syft) echo "github.com/anchore/syft/cmd/syft@v$syft" ;;
+	*) fail "$1 is not a checker or a packager. They are helm, kustomize, golangci-lint, actionlint, crane and syft." ;;
 	esac
 }
 
 # conda-forge's builds only save time: Go builds the same tools anywhere, in some minutes.
-checkers() {
-	local directory=$root/.tools/go-checkers program package
+# from_conda_or_go GROUP 'PACKAGE...' PROGRAM...
+from_conda_or_go() {
+	local directory=$root/.tools/go-$1 program package
 	if [[ ! -d $directory ]]; then
-		from_conda checkers "kubernetes-helm=$helm" "kustomize=$kustomize" "golangci-lint=$golangci_lint" actionlint && return
+		# shellcheck disable=SC2086
+		from_conda "$1" $2 && return
 	fi
+	shift 2
 	for program in "$@"; do
 		package=$(go_package "$program")
 		if [[ "$(cat "$directory/.$program" 2>/dev/null)" != "$package" ]]; then
@@ -110,6 +118,14 @@ checkers() {
 		fi
 	done
 	echo "$directory"
+}
+
+checkers() {
+	from_conda_or_go checkers "kubernetes-helm=$helm kustomize=$kustomize golangci-lint=$golangci_lint actionlint" "$@"
+}
+
+packagers() {
+	from_conda_or_go packagers "crane=$crane syft=$syft" "$@"
 }
 
 sealers() {
@@ -141,6 +157,6 @@ promtool() {
 case "${1:-}" in
 servers | sealers | promtool) "$1" ;;
 all-servers) all_servers ;;
-checkers) "$@" ;;
-*) fail "usage: $0 servers | all-servers | checkers NAME... | sealers | promtool" ;;
+checkers | packagers) "$@" ;;
+*) fail "usage: $0 servers | all-servers | checkers NAME... | packagers NAME... | sealers | promtool" ;;
 esac

@@ -3,8 +3,9 @@ name: CI
 on:
   push:
     branches: [main]
-    tags: ["v*"]
   pull_request:
+  # On a tag, release.yaml runs this first.
+  workflow_call:
 
 permissions:
   contents: read
@@ -19,7 +20,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [lint, verify, test, test-config, e2e-extended, e2e-upgrade, e2e-neighbours, tutorial, e2e-node, dist]
+        target: [lint, verify, test, test-config, e2e-extended, e2e-upgrade, e2e-neighbours, tutorial, e2e-node, e2e-dockerfile, dist]
     steps:
       - uses: actions/checkout@v4
         with:
@@ -39,10 +40,10 @@ jobs:
         with:
           micromamba-binary-path: ${{ runner.temp }}/bin/micromamba
           init-shell: none
-      - if: matrix.target != 'e2e-node'
+      - if: matrix.target != 'e2e-node' && matrix.target != 'e2e-dockerfile'
         run: make ${{ matrix.target }}
-      - if: matrix.target == 'e2e-node'
-        run: sudo env "PATH=$PATH" make e2e-node
+      - if: matrix.target == 'e2e-node' || matrix.target == 'e2e-dockerfile'
+        run: sudo env "PATH=$PATH" make ${{ matrix.target }}
       - if: matrix.target == 'dist'
         uses: actions/upload-artifact@v4
         with:

@@ -1,7 +1,8 @@
 image:
-  # A local name: point it at the registry that you pushed the image to.
+  # Where the image was pushed. A name with no registry is a local one.
   repository: secret-courier
-  # Empty means the chart's appVersion.
+  # Empty means the chart's appVersion, and in a packaged chart also the digest of
+  # that release's image. Set it to run an image that you have built yourself.
   tag: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []

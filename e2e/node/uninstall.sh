@@ -24,14 +24,15 @@ check "no value was logged" logs_lack "hush-|${REGISTRY_LOGIN#*:}|${REGISTRY_NEX
 
 on_hub=$(hub_copies)
 on_edge=$(edge_copy)
-quietly kubectl delete -k install -l "$ours"
+quietly kubectl delete -f "$RELEASE/install.yaml" -f "$in_cluster_rights" -l "$ours"
 eventually "kubectl delete ends the controller" controller_is_gone
 check "the copies and wiring on the hub are untouched" prints "$on_hub" hub_copies
 check "so is the copy on the other cluster" prints "$on_edge" edge_copy
 
 quietly kubectl -n "$system" delete secret git-token
-quietly helm install secret-courier ../../config/chart -n "$system" --set inCluster.enabled=true --set flags.prune-delay=1s
+quietly helm install secret-courier "$chart" -n "$system" --set inCluster.enabled=true --set flags.prune-delay=1s
 eventually "installed by Helm, it removes the copy whose source went meanwhile" prints '' edge_copy
+check "the chart names the pushed image by its digest" prints "$pushed" pods "$system" "$ours" '.spec.containers[0].image'
 eventually "it finds the others in order" \
 	kubectl -n "$system" wait secretdelivery/registry secretdelivery/github-token --for condition=Ready --timeout 5s
 

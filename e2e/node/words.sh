@@ -3,6 +3,8 @@
 
 system=secret-courier-system
 ours=app.kubernetes.io/name=secret-courier
+chart=$RELEASE/secret-courier-${VERSION#v}.tgz
+in_cluster_rights=$TMPDIR/in-cluster.yaml
 
 edge() { kubectl --kubeconfig "$EDGE_KUBECONFIG" "$@"; }
 

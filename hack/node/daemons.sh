@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # The daemons: a hub with one node, a workload cluster that is an API server alone,
-# and a registry that wants a password.
+# a registry that wants a password, and one that does not.
 
 pki=$state/pki
 
@@ -52,18 +52,31 @@ start_runtime() {
 	ln -s "$(dirname "$(command -v host-local)")" "$state/cni-plugins"
 	daemon containerd containerd --config "$here/containerd.toml"
 	eventually "containerd answers" ctr version
-	local archive
-	for archive in "$images"/*.tar; do
-		ctr --namespace k8s.io images import "$archive" >/dev/null
-	done
 }
 
-start_registry() {
+start_registries() {
 	# The registry accepts bcrypt alone, and Debian always has Perl.
 	perl -e 'for (@ARGV) { my ($user, $password) = split /:/; print "$user:", crypt($password, q($2b$04$) . "." x 22), "\n" }' \
 		"$REGISTRY_LOGIN" "$REGISTRY_NEXT_LOGIN" >"$state/htpasswd"
 	daemon registry docker-registry serve "$here/registry.yaml"
-	eventually "the registry takes an image" \
+	daemon open-registry docker-registry serve "$here/open-registry.yaml"
+	eventually "the open registry answers" curl --silent --fail "http://$OPEN_REGISTRY/v2/"
+}
+
+# No image can be pulled from outside, so the sandboxes and the workloads run one that is made from Debian's busybox.
+load_busybox() {
+	local files=$state/busybox
+	install -D "$(command -v busybox)" "$files/bin/busybox"
+	install -d -m 1777 "$files/tmp"
+	chroot "$files" /bin/busybox --install -s /bin
+	tar -cf "$files-layer.tar" -C "$files" bin tmp
+	{
+		crane append --new_layer "$files-layer.tar" --new_tag "$OPEN_REGISTRY/busybox"
+		crane mutate "$OPEN_REGISTRY/busybox" --set-platform "linux/$(dpkg --print-architecture)" \
+			--env PATH=/bin --cmd sleep,86400 --tag localhost/busybox:local --output "$files.tar"
+		ctr --namespace k8s.io images import "$files.tar"
+	} >"$LOGS/busybox.log" 2>&1
+	eventually "the private registry takes an image" \
 		ctr --namespace k8s.io images push --plain-http --user "$REGISTRY_LOGIN" "$REGISTRY/private/app:v1" localhost/busybox:local
 }
 

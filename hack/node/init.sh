@@ -7,7 +7,6 @@ if (($$ != 1)); then
 	exit 1
 fi
 here=$(cd "$(dirname "$0")" && pwd)
-images=$1/images
 # The configuration files beside this one name this directory too.
 state=/run/node
 
@@ -15,9 +14,11 @@ state=/run/node
 export LOGS=$1 NODE_IP=10.200.0.1 REGISTRY=127.0.0.1:5000 REGISTRY_LOGIN=puller:registry-password
 # A second valid login, to rotate to.
 export REGISTRY_NEXT_LOGIN=next-puller:next-registry-password
+# A registry that wants no password, and the files that make dist wrote for it.
+export OPEN_REGISTRY=127.0.0.1:5001 RELEASE=$1/release
 export KUBECONFIG=$state/hub.conf EDGE_KUBECONFIG=$state/edge.conf
-# Keeps kubectl's and Helm's caches off the machine.
-export HOME=$state/home TMPDIR=/run
+# This keeps kubectl's and Helm's caches off the machine, and the machine's registry logins away from crane.
+export HOME=$state/home TMPDIR=/run DOCKER_CONFIG=$state/home/.docker
 
 source "$here/cgroups.sh"
 source "$here/isolate.sh"
@@ -26,8 +27,10 @@ source "$here/daemons.sh"
 
 isolate_files
 isolate_network
+hide_manifests
 start_runtime
-start_registry
+start_registries
+load_busybox
 start_control_planes
 start_kubelet
 # A command that hangs must not keep the node up for ever.

@@ -24,6 +24,14 @@ isolate_files() {
 	done
 }
 
+# With the checkout's own manifests out of sight, an install can only come from the release files.
+hide_manifests() {
+	local directory
+	for directory in chart components crd default; do
+		mount -t tmpfs -o ro tmpfs "$here/../../config/$directory"
+	done
+}
+
 isolate_network() {
 	hostname node
 	ip link set lo up

@@ -15,10 +15,9 @@ fail() {
 
 from_debian() {
 	command -v apt-get >/dev/null || fail "The node test takes its container runtime from Debian's packages, and found no apt-get."
-	echo "Fetching buildah ${packages[*]}"
+	echo "Fetching ${packages[*]}"
 	apt-get update -qq
-	DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends --no-upgrade \
-		buildah iproute2 curl ca-certificates libseccomp2 >/dev/null
+	DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends --no-upgrade iproute2 curl libseccomp2 >/dev/null
 	rm -rf "$unpacked"
 	mkdir -p "$unpacked"
 	(cd "$unpacked" && apt-get download -qq -o APT::Sandbox::User=root "${packages[@]}")
@@ -32,7 +31,8 @@ from_debian() {
 servers=$(KUBEBUILDER_ASSETS='' "$root/hack/need.sh" all-servers)
 [[ -x $servers/kubelet ]] || fail "Found no kubelet in $servers. Install micromamba, which gets one from conda-forge."
 checkers=$("$root/hack/need.sh" checkers helm)
-if [[ $(cat "$unpacked/.packages" 2>/dev/null) != "${packages[*]}" ]] || ! hash buildah ip curl 2>/dev/null; then
+packagers=$("$root/hack/need.sh" packagers crane)
+if [[ $(cat "$unpacked/.packages" 2>/dev/null) != "${packages[*]}" ]] || ! hash ip curl 2>/dev/null; then
 	from_debian >&2
 fi
-echo "$servers:$checkers:$unpacked/usr/bin:$unpacked/usr/sbin:$unpacked/bin:$unpacked/usr/lib/cni"
+echo "$servers:$checkers:$packagers:$unpacked/usr/bin:$unpacked/usr/sbin:$unpacked/bin:$unpacked/usr/lib/cni"

@@ -66,7 +66,9 @@ spec:
           type: RuntimeDefault
       containers:
         - name: secret-courier
-          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          {{- /* The digest is not a value, because --reuse-values would carry the last release's into an upgrade. */}}
+          {{- $released := list .Chart.AppVersion (index .Chart.Annotations "secret-courier.io/image-digest") | compact | join "@" }}
+          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default $released }}"
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - run
