@@ -2,7 +2,9 @@ package config
 
 import (
 	"maps"
+	"os"
 	"path"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -72,6 +74,26 @@ metrics: {certificateSecret: serving}
 	if len(pod.Volumes) != 1 || pod.Volumes[0].Secret.SecretName != "serving" || len(container.VolumeMounts) != 1 ||
 		!slices.Contains(container.Args, "--metrics-cert-dir="+container.VolumeMounts[0].MountPath) {
 		t.Errorf("the certificate is not mounted where the controller looks for it: %+v", pod)
+	}
+}
+
+func TestAPackagedChartNamesItsDigestUnlessATagIsSet(t *testing.T) {
+	packaged := t.TempDir()
+	if err := os.CopyFS(packaged, os.DirFS("chart")); err != nil {
+		t.Fatal(err)
+	}
+	const metadata = "{apiVersion: v2, name: secret-courier, version: 1.0.0, appVersion: v1, annotations: {secret-courier.io/image-digest: 'sha256:aa'}}"
+	if err := os.WriteFile(filepath.Join(packaged, "Chart.yaml"), []byte(metadata), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for value, want := range map[string]string{
+		"image.repository=mirror.example/courier": "mirror.example/courier:v1@sha256:aa",
+		"image.tag=mine": "secret-courier:mine",
+	} {
+		rendered, err := run(t, "", "helm", "template", packaged, "--set", value)
+		if err != nil || !strings.Contains(string(rendered), `image: "`+want+`"`) {
+			t.Errorf("with %s the image is not %s: %v", value, want, err)
+		}
 	}
 }
 
