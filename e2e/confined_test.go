@@ -133,7 +133,7 @@ var _ = Describe("A controller with --watch-namespaces", func() {
 
 	It("goes on beside a namespace that is forbidden or missing, and never takes that for a deletion", long, func() {
 		register("east", east.Credentials)
-		own, theirs := source("own", keys{"clusters": "east"}), teamSource("theirs", nil)
+		own, theirs := source("own", keys{"cluster-selector": "*", "cluster-namespaces": "*"}), teamSource("theirs", nil)
 		controller, scrape := startScraped(confine(home, team) + ",missing")
 		delivered("own")
 		Eventually(courier).WithArguments("status", "theirs", "-n", team).Should(HaveField("Out", ContainSubstring("takes no Secrets from")))
@@ -163,9 +163,6 @@ var _ = Describe("A controller with --watch-namespaces", func() {
 		register("east", east.Credentials)
 		controller := start(confine(home, team), "--single-tenant")
 		Eventually(whoHolds("--cluster", team+"/far")).Should(ContainElement(ContainSubstring("current")))
-		Eventually(func() string {
-			return reread(hub, &corev1.ConfigMap{ObjectMeta: in(rig.ControllerNamespace, "secret-courier")}).Data["controller.json"]
-		}).Should(ContainSubstring(`"clusterNamespaces":["` + home + `","` + team))
 		Expect(controller.Stop()).To(Succeed())
 		start("--watch-namespaces="+home, "--single-tenant")
 		rotate(src, "v2")
@@ -182,7 +179,14 @@ var _ = Describe("A controller with --watch-namespaces", func() {
 			temporary(hub, &rbacv1.RoleBinding{ObjectMeta: in(namespace, role.Name), RoleRef: rbacv1.RoleRef{Kind: "Role", Name: role.Name}, Subjects: []rbacv1.Subject{{Kind: "User", Name: string(rig.Guest)}}})
 		}
 		Eventually(asGuest).WithArguments("status", "-A", "--controller-namespace", rig.ControllerNamespace).Should(HaveField("Code", 0))
-		Expect(asGuest("wait", "git", "-n", home, "--for=removed", "--timeout=0", "--controller-namespace", rig.ControllerNamespace)).To(failWith("no copy that you can see"))
+		Eventually(asGuest).WithArguments("wait", "git", "-n", home, "--for=removed", "--timeout=0", "--controller-namespace", rig.ControllerNamespace).Should(failWith(team+"/far", "does not watch"))
+
+		By("still knowing it once its own record has gone, as with its namespace")
+		remove(hub, &api.ClusterDelivery{ObjectMeta: in(team, "far")})
+		Expect(courier("wait", "git", "-n", home, "--for=removed", "--timeout=0")).To(failWith(team + "/far"))
+		succeeds("unregister", team+"/far", "--forget")
+		succeeds("wait", "git", "-n", home, "--for=removed")
+		Expect(courier("register", "new", "-n", team, "--from-kubeconfig", west.KubeconfigFile)).To(failWith("does not watch namespace " + team))
 	})
 
 	It("composes, delivers to the hub, and serves its metrics, with two shards and Roles alone", extended, func() {

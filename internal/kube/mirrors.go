@@ -39,7 +39,7 @@ func EachIn[Object metav1.Object](ctx context.Context, feeds Feeds, visit func(O
 // Mirrors follows one resource in several namespaces, for a client that may not watch them all at once.
 // Each namespace has a Mirror of its own, since the watches are in no order among each other.
 type Mirrors[Object metav1.Object, Item any] struct {
-	// Changed is as in a Mirror, but is first called once every namespace has been listed. After a later list, the key has only that feed's namespace.
+	// Changed must be set. It is as in a Mirror, but is first called once every namespace has been listed. After a later list, the key has only that feed's namespace.
 	Changed func(key types.NamespacedName)
 	// Listed, if set, is called after each list of one feed, before anything else hears of it.
 	Listed func(namespace string)
@@ -131,9 +131,10 @@ func (m *Mirrors[Object, Item]) notify(namespace string, key types.NamespacedNam
 	case len(m.unlisted) > 0:
 		return
 	default:
-		m.isWhole, key = true, types.NamespacedName{}
+		m.isWhole = true
+		if m.Changed(types.NamespacedName{}); key.Name == "" {
+			return
+		}
 	}
-	if m.Changed != nil {
-		m.Changed(key)
-	}
+	m.Changed(key)
 }

@@ -168,6 +168,9 @@ func (r *registerCommand) askController(ctx context.Context) error {
 		return err
 	}
 	controller := hub.ControllerOrGuess(ctx, r.options.Cluster.Namespace)
+	if why := controller.WhyUnread(r.options.Cluster.Namespace); why != "" {
+		return fmt.Errorf("nothing was changed: %s", why)
+	}
 	r.options.Install = controller.Install
 	r.options.Forecast = func(ctx context.Context, registration *corev1.Secret) *remote.Cluster {
 		return hub.ForecastCluster(ctx, controller, registration)

@@ -52,3 +52,12 @@ rules:
   - apiGroups: [secret-courier.io]
     resources: [secretdeliveries, clusterdeliveries]
     verbs: [get, list, watch]
+  # In the controller's namespace, these say which namespaces it reads, and whether it is running.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [secret-courier]
+    verbs: [get]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [secret-courier, secret-courier-status]
+    verbs: [get]

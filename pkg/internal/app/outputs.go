@@ -49,7 +49,6 @@ func (p *pipeline) describe(out *outputs) *controllerinfo.Info {
 	world := out.states.World()
 	info := controllerinfo.New(world, out.removals.All())
 	info.Census = out.census.Count(world)
-	info.NoteClusterNamespaces(world, out.earlier)
 	info.Namespace, info.Kinds, info.AdHoc, info.LeaderElect = p.options.Namespace, p.options.Kinds, p.options.adHoc, p.options.LeaderElect
 	if silent := out.silentShards.Load(); silent != nil {
 		info.Shards, info.SilentShards = p.options.Shards, *silent

@@ -81,10 +81,12 @@ func (r *replica) runPipeline(ctx context.Context) error {
 
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.Go(func() error {
-		if r.scopes.awaitChange(ctx) {
-			return errScopeChanged
+		if !r.scopes.awaitChange(ctx) {
+			return nil
 		}
-		return nil
+		// A restore may be what has changed the rights. The view then ends with what the next one has to know.
+		_ = p.view.ConfirmHistory(ctx)
+		return errScopeChanged
 	})
 	restore := p.view.Run(ctx, func(snapshot routing.Snapshot) {
 		isFirst := p.world.Load() == nil
@@ -128,6 +130,9 @@ func (r *replica) newPipeline(ctx context.Context) (_ *pipeline, err error) {
 		Recorded: p.recordedSources, Changed: func() { p.view.Republish() },
 	})
 	if err != nil {
+		return nil, err
+	}
+	if err := p.findHiddenClusters(ctx); err != nil {
 		return nil, err
 	}
 	if p.view, err = r.newHub(ctx, p.scope, p.ledger.Contents().Ledger); err != nil {

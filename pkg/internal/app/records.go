@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/secret-courier/secret-courier/pkg/internal/model"
 	"github.com/secret-courier/secret-courier/pkg/internal/report/records"
@@ -18,6 +19,25 @@ import (
 
 func (p *pipeline) readRecords(ctx context.Context) (map[remote.ID]*records.Record, error) {
 	return p.records.Read(ctx, p.scope.Namespaces(), "")
+}
+
+// findHiddenClusters notes in the scope which of the forbidden namespaces had clusters. The ledger names those that the last pipeline knew, and the others have records by now.
+func (p *pipeline) findHiddenClusters(ctx context.Context) error {
+	if len(p.scope.Forbidden) == 0 {
+		return nil
+	}
+	stored, err := p.records.Read(ctx, []string{p.options.Namespace}, "")
+	if err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("list the ClusterDelivery objects: %w", err)
+	}
+	hiding := sets.New[string]()
+	for id := range sets.KeySet(stored).Union(sets.KeySet(p.ledger.Unseen())) {
+		if p.scope.Forbidden[id.Namespace] != "" {
+			hiding.Insert(id.Namespace)
+		}
+	}
+	p.scope.HidingClusters = sets.List(hiding)
+	return nil
 }
 
 // recordedSources returns the sources that the ClusterDelivery objects mention, apart from those of another
@@ -46,7 +66,7 @@ func (p *pipeline) readHoldings(ctx context.Context) (func(model.Key) bool, erro
 		return nil, err
 	}
 	world := p.world.Load()
-	if world == nil || len(world.UnknownKinds)+len(p.earlier.UnreadClusterNamespaces(p.scope)) > 0 {
+	if world == nil || len(world.UnknownKinds) > 0 {
 		return nil, errors.New("not every cluster is known")
 	}
 	for id := range world.Clusters {

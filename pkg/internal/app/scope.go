@@ -28,7 +28,7 @@ const (
 	scopeInterval     = 5 * time.Second
 	scopePerNamespace = 500 * time.Millisecond
 	parallelProbes    = 8
-	// A new pipeline connects to every cluster again. So a namespace that has been lost more than once waits
+	// A new pipeline connects to every cluster again. So a namespace that has lately been lost before waits
 	// before it is read again, twice as long each time. Its owner cannot keep the others' deliveries from running.
 	firstPenalty   = time.Minute
 	longestPenalty = time.Hour
@@ -97,6 +97,9 @@ func (k *scopeKeeper) update(forbidden map[string]string, now time.Time) bool {
 			// The ledger and the Lease are there too, so no pipeline could do without it.
 		case forbidden[namespace] != "" && lacked == "":
 			next.Forbidden[namespace] = forbidden[namespace]
+			if now.Sub(lost.until) > 2*longestPenalty {
+				lost = loss{}
+			}
 			k.losses[namespace] = loss{until: now.Add(lost.penalty), penalty: min(max(2*lost.penalty, firstPenalty), longestPenalty)}
 		case forbidden[namespace] != "" || (lacked != "" && now.Before(lost.until)):
 			next.Forbidden[namespace] = lacked
@@ -157,15 +160,20 @@ func (k *scopeKeeper) missingRight(ctx context.Context, namespace string) (strin
 	requests = append(requests,
 		request{"get secrets", get(k.client.Metadata.Resource(watchedResources[0]).Namespace(namespace), controllerinfo.ConfigMapName)},
 		request{"get the Namespace", get(k.client.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("namespaces")), namespace)})
+	isUnclear := false
 	for _, asked := range requests {
 		err := kube.Do(ctx, asked.try)
 		if apierrors.IsForbidden(err) {
 			return asked.right, nil
 		}
-		// Any other answer has passed the authorizer, or is no fault of this namespace's.
-		if _, isAnswer := errors.AsType[*apierrors.StatusError](err); err != nil && (!isAnswer || apierrors.IsUnauthorized(err) || apierrors.IsTooManyRequests(err)) {
+		if _, isAnswer := errors.AsType[*apierrors.StatusError](err); err != nil && !isAnswer {
 			return "", err
 		}
+		isUnclear = isUnclear || (err != nil && !apierrors.IsNotFound(err))
+	}
+	if isUnclear {
+		// The answer may be a proxy's, or an overloaded server's.
+		return k.scope.Forbidden[namespace], nil
 	}
 	return "", nil
 }

@@ -48,7 +48,7 @@ func (h *Hub) Confirm(ctx context.Context, snapshot *routing.Snapshot, name type
 			return ErrStale
 		}
 	}
-	return h.confirmHistory(ctx)
+	return h.ConfirmHistory(ctx)
 }
 
 // ConfirmGone is called before a copy loses an optional input. It fails unless the server, too, lacks that object.
@@ -65,11 +65,11 @@ func (h *Hub) ConfirmGone(ctx context.Context, input types.NamespacedName) error
 	if live != nil {
 		return ErrStale
 	}
-	return h.confirmHistory(ctx)
+	return h.ConfirmHistory(ctx)
 }
 
-// confirmHistory asks the server whether the hub has been restored from a backup. It fails if so, or if it gets no answer for now.
-func (h *Hub) confirmHistory(ctx context.Context) error {
+// ConfirmHistory asks the server whether the hub has been restored from a backup. It fails if so, or if it gets no answer for now.
+func (h *Hub) ConfirmHistory(ctx context.Context) error {
 	position := h.secrets.position()
 	switch err := h.secrets.checkHistory(ctx); {
 	case errors.Is(err, kube.ErrWentBack):

@@ -33,7 +33,7 @@ type Contents struct {
 	routing.Ledger
 	// Deletions has, for each cluster, those that its breaker still counts.
 	Deletions map[remote.ID][]model.Deletion
-	// Registered has a registration of each cluster that would outlive it. The map is immutable.
+	// Registered has a registration of each cluster. The map is immutable.
 	Registered map[remote.ID]api.RegistrationReference
 }
 

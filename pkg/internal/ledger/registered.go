@@ -12,17 +12,17 @@ import (
 
 // A cluster's ClusterDelivery is in the namespace of its registration. If that namespace is deleted while
 // no controller runs, both go, and nothing shows that the cluster may still hold copies. So the ledger,
-// which is in the controller's namespace, names the clusters that would outlive their registrations.
+// which is in the controller's namespace, names the clusters. The same goes for a namespace that the controller no longer reads.
 
 // shardTakeoverTime is how long after its first snapshot a controller keeps the clusters that went before its
 // start. By then, every shard has had time to write a ClusterDelivery for those of them that are its own.
 const shardTakeoverTime = 2 * time.Minute
 
-// followRegistrations records the clusters that would outlive their registrations. The caller holds mu.
+// followRegistrations records the clusters. The caller holds mu.
 func (k *Keeper) followRegistrations(clusters map[remote.ID]*remote.Cluster) {
 	var registered map[remote.ID]api.RegistrationReference
 	for id, cluster := range clusters {
-		if reference, outlives := records.OutlivesRegistration(cluster); outlives {
+		if reference, found := records.MainRegistration(cluster); found {
 			lazymap.Put(&registered, id, reference)
 		}
 		// From here on, whoever writes the cluster's ClusterDelivery sees if it goes.
@@ -41,10 +41,10 @@ func (k *Keeper) Unseen() map[remote.ID]api.RegistrationReference {
 	return k.withUnseen(nil)
 }
 
-// WasRegistered reports whether the previous controller knew a cluster that would outlive its registration.
+// WasRegistered reports whether the previous controller knew a cluster. The hub itself needs no registration, so it always did.
 func (k *Keeper) WasRegistered(id remote.ID) bool {
 	_, found := k.inherited[id]
-	return found
+	return found || id == remote.InCluster
 }
 
 // withUnseen returns these clusters together with the unseen ones, until shardTakeoverTime

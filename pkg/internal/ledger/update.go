@@ -84,7 +84,8 @@ func (d *draft) follow(snapshot *routing.Snapshot, now time.Time) {
 		}
 	}
 	end := func(name model.Key, how routing.End, departure source.Departure) {
-		if snapshot.Sources[name] == nil && snapshot.Scope.Reads(name.Namespace) {
+		// A source has vanished only if it was looked for.
+		if snapshot.Sources[name] == nil && (how != routing.Vanished || snapshot.Scope.Reads(name.Namespace)) {
 			d.edit(name, func(entry *routing.Remembered) { noteEnd(entry, how, departure, now) })
 		}
 	}

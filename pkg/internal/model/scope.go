@@ -12,6 +12,8 @@ type Scope struct {
 	Watched []string `json:"watchNamespaces,omitempty"`
 	// Forbidden has those of them that cannot be read, each with a right that the controller lacks there.
 	Forbidden map[string]string `json:"forbiddenNamespaces,omitempty"`
+	// HidingClusters has those of the latter that had clusters when they were last read, sorted.
+	HidingClusters []string `json:"forbiddenNamespacesWithClusters,omitempty"`
 }
 
 // IsConfined reports whether only some namespaces are watched.

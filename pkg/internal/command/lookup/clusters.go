@@ -84,7 +84,7 @@ func (h *Hub) FindCluster(ctx context.Context, asked remote.ID, fallback string)
 	}
 	// A name that several clusters have is never guessed at, not even by the context's namespace.
 	id, err := ResolveShownCluster(asked.String(), slices.SortedFunc(maps.Keys(view.Snapshot.Clusters), model.CompareIDs), view.Snapshot.Clusters)
-	if err == nil && asked.Namespace == "" && len(view.Snapshot.UnknownKinds) > 0 {
+	if err == nil && asked.Namespace == "" && len(view.Snapshot.UnknownKinds)+len(view.Snapshot.Scope.HidingClusters) > 0 {
 		err = ambiguous("%s may also be the name of a cluster that is not known; write %s if that is the one", asked, id)
 	}
 	return view.Snapshot.Clusters[id], view, view.ExplainMiss(err)

@@ -15,7 +15,6 @@ import (
 	"github.com/secret-courier/secret-courier/pkg/internal/command/holdings"
 	"github.com/secret-courier/secret-courier/pkg/internal/command/poll"
 	"github.com/secret-courier/secret-courier/pkg/internal/command/words"
-	"github.com/secret-courier/secret-courier/pkg/internal/model"
 	"github.com/secret-courier/secret-courier/pkg/internal/report/controllerinfo"
 	"github.com/secret-courier/secret-courier/pkg/internal/report/records"
 	"github.com/secret-courier/secret-courier/remote"
@@ -57,10 +56,9 @@ func (h *Hub) recordsNamed(ctx context.Context, name string, fallbacks ...string
 		return holdings.Records{}, err
 	}
 	all, err := h.readRecords(ctx, controller, name)
-	// A confined controller has records only where it reads, or once did.
-	everywhere := slices.Concat(controller.Namespaces(), controller.UnreadClusterNamespaces(controller.Scope))
-	if apierrors.IsForbidden(err) && controller.IsConfined() && !slices.Contains(everywhere, model.AnyNamespace) {
-		all, err = h.readRecords(ctx, controller, name, everywhere...)
+	if apierrors.IsForbidden(err) && controller.IsConfined() {
+		// A cluster in any other namespace has a record in the controller's.
+		all, err = h.readRecords(ctx, controller, name, controller.Namespaces()...)
 	}
 	if !apierrors.IsForbidden(err) {
 		return holdings.Records{ByID: all}, err
@@ -95,9 +93,7 @@ func (h *Hub) readRecords(ctx context.Context, controller *controllerinfo.Info, 
 	}
 	for id, record := range stored {
 		if why := controller.WhyUnread(id.Namespace); why != "" && record.Install == controller.Install {
-			if stored[id] = records.Unread(record, why); stored[id] == nil {
-				delete(stored, id)
-			}
+			stored[id] = records.Unread(record, why)
 		}
 	}
 	return stored, nil

@@ -28,7 +28,7 @@ func Forget(ctx context.Context, hub *lookup.Hub, asked remote.ID, fallback stri
 	if err != nil {
 		return nil, err
 	}
-	if err := client.Forget(ctx, remote.ParseID(record.Cluster)); err != nil {
+	if err := client.Forget(ctx, remote.ParseID(record.Cluster), hub.Liveness(ctx).Scope); err != nil {
 		return nil, fmt.Errorf("cannot delete the record of %s, which takes the right to delete clusterdeliveries: %w", record.Cluster, hub.Explain(err))
 	}
 	return record, nil

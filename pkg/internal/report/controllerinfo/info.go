@@ -14,7 +14,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/secret-courier/secret-courier/pkg/internal/model"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/outline"
@@ -33,8 +32,6 @@ const (
 	infoKey = "controller.json"
 	// removalsBudget keeps the ConfigMap under its limit of 1 MiB.
 	removalsBudget = 600 << 10
-	// maxClusterNamespaces leaves room for the rest.
-	maxClusterNamespaces = 1000
 )
 
 // Info is what commands need to know of a controller. It is stored: extend it, never change it.
@@ -53,9 +50,6 @@ type Info struct {
 	PruneDelaySeconds float64  `json:"pruneDelaySeconds"`
 
 	model.Scope
-	// ClusterNamespaces has the namespaces with a cluster that is not drained, as each was last read. So it says where the records are that
-	// a confined controller has left behind. If there are too many, it has only "*".
-	ClusterNamespaces []string `json:"clusterNamespaces,omitempty"`
 
 	Kinds
 	// UnknownKinds has the kinds of cluster that the controller cannot list, each with the cause and the fix.
@@ -121,24 +115,6 @@ func New(world *routing.World, removals map[remote.ID][]model.Removal) *Info {
 		}
 	}
 	return info
-}
-
-// NoteClusterNamespaces sets ClusterNamespaces from a world, and from what an earlier controller has said of the namespaces that it does not read.
-func (info *Info) NoteClusterNamespaces(world *routing.World, earlier *Info) {
-	found := sets.New(earlier.UnreadClusterNamespaces(world.Scope)...)
-	for id := range world.Clusters {
-		if id != remote.InCluster && !world.IsDrained(id) {
-			found.Insert(id.Namespace)
-		}
-	}
-	if info.ClusterNamespaces = sets.List(found); len(found) > maxClusterNamespaces {
-		info.ClusterNamespaces = []string{model.AnyNamespace}
-	}
-}
-
-// UnreadClusterNamespaces returns those of ClusterNamespaces that are not in a scope.
-func (info *Info) UnreadClusterNamespaces(scope model.Scope) []string {
-	return slices.DeleteFunc(slices.Clone(info.ClusterNamespaces), scope.Reads)
 }
 
 // Parse reads a controller's ConfigMap.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/secret-courier/secret-courier/internal/kube"
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/model"
 	"github.com/secret-courier/secret-courier/remote"
 )
 
@@ -57,14 +58,18 @@ func (c Client) Read(ctx context.Context, namespaces []string, name string) (map
 }
 
 // Forget deletes the record of a cluster that is Deregistered. The controller then forgets the cluster, and does not write the record again.
-func (c Client) Forget(ctx context.Context, id remote.ID) error {
+// In a namespace that is outside the scope, the record counts as Deregistered whatever it says.
+func (c Client) Forget(ctx context.Context, id remote.ID, scope model.Scope) error {
 	var objects []*api.ClusterDelivery
 	collect := func(object *api.ClusterDelivery) {
-		if of, inPlace := clusterOf(object); inPlace && of == id && object.Status.Reason == api.ReasonDeregistered {
+		if of, inPlace := clusterOf(object); inPlace && of == id && (object.Status.Reason == api.ReasonDeregistered || !scope.Reads(id.Namespace)) {
 			objects = append(objects, object)
 		}
 	}
 	_, err := kube.Each(ctx, kube.NewFeed(c.In(metav1.NamespaceAll), metav1.ListOptions{}), collect)
+	if apierrors.IsForbidden(err) && scope.IsConfined() {
+		err = kube.EachIn(ctx, kube.FeedsIn(scope.Namespaces(), func(namespace string) kube.Feed { return kube.NewFeed(c.In(namespace), metav1.ListOptions{}) }), collect)
+	}
 	if apierrors.IsForbidden(err) {
 		_, err = kube.Each(ctx, kube.NewFeed(c.In(id.Namespace), metav1.ListOptions{}), collect)
 	}

@@ -1,6 +1,7 @@
 package records
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -104,16 +105,19 @@ func deregistered(last *Record, livesOn bool, now metav1.Time) *Record {
 	return &record
 }
 
-// Unread returns what a record says once the controller no longer reads its namespace, and so cannot update it. It returns nil if the cluster held nothing.
+// Unread returns what a record says once the controller no longer reads its namespace, and so cannot update it.
 func Unread(stored *Record, why string) *Record {
 	record := stored
 	if stored.Reason != api.ReasonDeregistered {
-		record = deregistered(stored, true, stored.Since)
+		empty := &Record{Cluster: stored.Cluster, Kind: stored.Kind, Registrations: stored.Registrations, Reason: api.ReasonDeregistered, Since: stored.Since, Listed: stored.Listed}
+		record = cmp.Or(deregistered(stored, true, stored.Since), empty)
 	}
-	if record != nil {
-		record.Message = "nothing updates or removes its copies, since " + why + ". If it is gone for good, delete its ClusterDelivery"
-	}
+	record.Message = unreadMessage(why)
 	return record
+}
+
+func unreadMessage(why string) string {
+	return "nothing updates or removes its copies, since " + why + ". If it is gone, or those credentials are revoked, run secret-courier unregister --forget"
 }
 
 // wasReached reports whether a cluster has answered, or had other credentials than its Cluster's by which it may have.
@@ -121,30 +125,36 @@ func wasReached(record *Record) bool {
 	return record.Listed || ptr.Deref(record.Reachable, false) || record.LastContact != nil || !isClusterAPI(record.Registrations[0])
 }
 
-// OutlivesRegistration reports whether a cluster would still be there if its registrations were deleted, and returns the first of them.
-func OutlivesRegistration(cluster *remote.Cluster) (_ api.RegistrationReference, outlives bool) {
+// MainRegistration returns the registration that says what becomes of a cluster when they all go: its Cluster if it has one, and otherwise the first. The hub itself has none.
+func MainRegistration(cluster *remote.Cluster) (_ api.RegistrationReference, found bool) {
 	all := references(cluster)
-	if len(all) == 0 || slices.ContainsFunc(all, isClusterAPI) {
+	if len(all) == 0 {
 		return api.RegistrationReference{}, false
 	}
-	return all[0], true
+	return all[max(0, slices.IndexFunc(all, isClusterAPI))], true
 }
 
-// replaceLost makes a record for each cluster that has lost both its registration and its record while no controller ran.
-// Nothing says what it held, so the record omits a leftover, which may be any source's.
+// replaceLost makes a record for each cluster whose registration and record have both gone while no controller ran, or are both in a
+// namespace that is no longer read. Nothing says what it held, so the record omits a leftover, which may be any source's.
 func (w *Writer) replaceLost(found map[remote.ID]*Record) {
 	if w.options.Unseen == nil {
 		return
 	}
+	world := w.currentWorld()
 	for id, registration := range w.options.Unseen() {
-		if found[id] != nil || !w.options.Has(id) || !w.currentWorld().Scope.Reads(id.Namespace) {
+		whyUnread := world.Scope.WhyUnread(id.Namespace)
+		// A Cluster that has been deleted has taken its machines along.
+		if found[id] != nil || !w.options.Has(id) || (isClusterAPI(registration) && whyUnread == "") {
 			continue
+		}
+		message := "its registration and its record went while no controller ran, so it may hold a copy of any source; " + deregisteredFix
+		if whyUnread != "" {
+			message = unreadMessage(whyUnread)
 		}
 		w.edit(id, func(e *entry) {
 			e.awaited, e.stored = true, &Record{
-				Cluster: id.String(), Kind: registration.Kind, Registrations: []api.RegistrationReference{registration}, Install: w.world.Install.UID,
-				Reason: api.ReasonDeregistered, Since: metav1.Now().Rfc3339Copy(), Omitted: 1, Leftovers: 1,
-				Message: "its registration and its record went while no controller ran, so it may hold a copy of any source; " + deregisteredFix,
+				Cluster: id.String(), Kind: registration.Kind, Registrations: []api.RegistrationReference{registration}, Install: world.Install.UID,
+				Reason: api.ReasonDeregistered, Since: metav1.Now().Rfc3339Copy(), Omitted: 1, Leftovers: 1, Message: message,
 			}
 		})
 		w.writer.Enqueue(id, 0, writer.Urgent)

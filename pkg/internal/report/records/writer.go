@@ -48,7 +48,7 @@ type Options struct {
 	Stopped time.Time
 	// Unseen returns the clusters that were registered when the previous run ended, and have not been since. It may be nil.
 	Unseen func() map[remote.ID]api.RegistrationReference
-	// WasRegistered reports whether the previous run knew a cluster that would outlive its registration. It may be nil.
+	// WasRegistered reports whether the previous run knew a cluster. It may be nil.
 	WasRegistered func(remote.ID) bool
 	// Recall gives a cluster's worker what the previous run saw there. A new state must follow.
 	Recall func(remote.ID, model.RecordedCopies)
@@ -258,9 +258,7 @@ func (w *Writer) presumeLost(found map[remote.ID]*Record, versions map[model.Key
 		return
 	}
 	for id, cluster := range world.Clusters {
-		// The ledger names only the clusters that outlive their registrations, so any other may have had a record.
-		_, isInLedger := OutlivesRegistration(cluster)
-		if found[id] != nil || !w.options.Has(id) || cluster.Lifecycle.IsNew() || (isInLedger && !w.options.WasRegistered(id)) {
+		if found[id] != nil || !w.options.Has(id) || cluster.Lifecycle.IsNew() || !w.options.WasRegistered(id) {
 			continue
 		}
 		if lost := recallLost(id, world, versions); len(lost.Copies) > 0 {

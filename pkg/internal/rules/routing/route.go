@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -149,9 +148,10 @@ func (d *directory) newRouter(route *Route) *router {
 	return r
 }
 
-// unreadNamespace says why a namespace is not read in which the source looks for clusters, or returns nil. A glob stands only for those that are watched.
+// unreadNamespace says why a namespace is not read in which the source looks for clusters, or returns nil.
+// A glob stands only for those that are watched and had clusters, so that a tenant with none cannot hold up another's source.
 func (r *router) unreadNamespace() *model.Problem {
-	for _, namespace := range slices.Concat(r.scope.Names, slices.Sorted(maps.Keys(r.read.Forbidden))) {
+	for _, namespace := range slices.Concat(r.scope.Names, r.read.HidingClusters) {
 		if !r.read.Reads(namespace) && r.scope.Match(namespace) {
 			return model.NewProblem(api.ReasonClusterNotFound, "%s", r.read.WhyUnread(namespace))
 		}
@@ -168,7 +168,7 @@ func (d *directory) findClusters(route *Route) {
 	}
 	if src.Spec.ClusterSelector != nil {
 		r.addSelected(src.Spec.ClusterSelector)
-		route.Incomplete, route.Unsure = r.incomplete, r.unsure
+		route.Incomplete, route.Unsure = r.incomplete, cmp.Or(route.Unsure, r.unsure)
 	}
 	route.Warning = strings.Join(slices.DeleteFunc([]string{r.idleExclusions(), r.outdatedName(), r.outdatedExclusion()}, func(w string) bool { return w == "" }), ". ")
 }
