@@ -13,7 +13,7 @@ import (
 func (m *machine) beginRetry() {
 	state := &m.state
 	state.Retrying, state.Waves, state.Attempt, state.Began = true, Waves{}, state.Attempt+1, m.Now.UnixMilli()
-	state.Scouts = state.Scouts.With(slices.Concat(m.retryCoverage(nil).pick(m.excepted()), m.clearedBy(nil))...)
+	state.Scouts = state.Scouts.With(m.clearedBy(nil)...)
 	m.note(eventPromoted, "version %d is tried again on the clusters that do not have it", state.Version)
 }
 
@@ -36,10 +36,15 @@ func (m *machine) retryCoverage(passed []remote.ID) *coverage {
 	return c
 }
 
-// clearedBy returns the exceptions that have not been let through yet, and need no scout once some clusters have passed.
+// clearedBy returns the exceptions that are let through next, once some clusters have passed: those that need no scout, and the scouts of the others.
 func (m *machine) clearedBy(passed []remote.ID) []remote.ID {
 	c, isThrough := m.retryCoverage(passed), m.state.Scouts.Contains()
-	return slices.DeleteFunc(m.excepted(), func(id remote.ID) bool { return isThrough(id) || c.lacks(id) })
+	waiting := slices.DeleteFunc(m.excepted(), isThrough)
+	cleared := slices.DeleteFunc(slices.Clone(waiting), c.lacks)
+	for _, id := range only(m.excepted(), isThrough) {
+		c.entrust(id)
+	}
+	return append(cleared, c.pick(waiting)...)
 }
 
 func (m *machine) watchRetry() {
@@ -58,6 +63,7 @@ func (m *machine) watchRetry() {
 		m.Progress.Message = fmt.Sprintf("the clusters that have tried it again are healthy, and have to stay so for %s", m.spec.Soak)
 	case len(cleared) > 0:
 		state.Scouts = state.Scouts.With(cleared...)
+		m.NextClock.setWave(false, false) // They get a whole soak too.
 	default:
 		m.note(eventComplete, "version %d has passed on %d of the %d clusters that did not have it", state.Version, found.healthy, len(m.excepted()))
 		state.Retrying, state.Waves, state.Exceptions = false, Waves{}, state.Exceptions.without(found.passed...)

@@ -22,12 +22,14 @@ type coverage struct {
 	// takers counts, for each value, the clusters that it is new to.
 	takers  map[content.KeyDigest]int
 	covered sets.Set[content.KeyDigest]
+	// pending has those of the covered values that only a scout has, which has not passed.
+	pending sets.Set[content.KeyDigest]
 	// anyCovered is set if some cluster has tried the version at all.
 	anyCovered bool
 }
 
 func (m *machine) newCoverage(clusters []remote.ID) *coverage {
-	c := &coverage{machine: m, takers: map[content.KeyDigest]int{}, covered: sets.New[content.KeyDigest]()}
+	c := &coverage{machine: m, takers: map[content.KeyDigest]int{}, covered: sets.New[content.KeyDigest](), pending: sets.New[content.KeyDigest]()}
 	for _, id := range clusters {
 		for _, value := range m.brings(id) {
 			c.takers[value]++
@@ -51,12 +53,19 @@ func (c *coverage) cover(id remote.ID) {
 	}
 }
 
+// entrust is cover for a scout that has not passed. It must come after all that have.
+func (c *coverage) entrust(id remote.ID) {
+	c.pending.Insert(slices.DeleteFunc(c.brings(id), c.covered.Has)...)
+	c.cover(id)
+}
+
 // lacks reports whether a cluster is to get something untried that others are to get too.
 func (c *coverage) lacks(id remote.ID) bool {
 	return !c.anyCovered || slices.ContainsFunc(c.brings(id), func(value content.KeyDigest) bool { return c.takers[value] > 1 && !c.covered.Has(value) })
 }
 
 // pick returns the clusters that have to go first so that each value is tried. It prefers those that are up.
+// One that is also to get what another scout is trying is left for a later call, so that no untried value goes to two at once.
 func (c *coverage) pick(candidates []remote.ID) (scouts []remote.ID) {
 	if c.state.Attempt%2 == 0 {
 		slices.Reverse(candidates) // A scout that could not try the value must not halt each retry too.
@@ -64,9 +73,9 @@ func (c *coverage) pick(candidates []remote.ID) (scouts []remote.ID) {
 	for _, down := range []bool{false, true} {
 		for _, id := range candidates {
 			// A cluster that is down replaces no scout. Otherwise all of a wave that is down would be scouts, and get the value together when they return.
-			if c.isDown(id) == down && (!down || !c.state.Scouting) && c.lacks(id) {
+			if c.isDown(id) == down && (!down || !c.state.Scouting) && c.lacks(id) && !c.pending.HasAny(c.brings(id)...) {
 				scouts = append(scouts, id)
-				c.cover(id)
+				c.entrust(id)
 			}
 		}
 	}
@@ -80,7 +89,7 @@ func (m *machine) waveCoverage() *coverage {
 	state := &m.state
 	clusters, isScout := m.changedIn(m.waves[state.Wave-1]), state.Scouts.Contains()
 	c := m.newCoverage(clusters)
-	for _, id := range m.changedIn(m.waves[:state.Wave-1]...) {
+	for _, id := range slices.Concat(m.changedIn(m.waves[:state.Wave-1]...), only(clusters, func(id remote.ID) bool { return isScout(id) && !m.isDown(id) })) {
 		if m.hasPassed(id) {
 			c.cover(id)
 		}
@@ -88,7 +97,7 @@ func (m *machine) waveCoverage() *coverage {
 	for _, id := range clusters {
 		// A scout that was skipped is replaced only if it has not got the value. Otherwise one after another would get it, and none try it.
 		if observed := m.Observed[id]; isScout(id) && (observed.Held == state.Version || (!m.isDown(id) && observed.Health.Verdict != model.Skipped)) {
-			c.cover(id)
+			c.entrust(id)
 		}
 	}
 	return c
@@ -113,6 +122,7 @@ func (m *machine) sendScouts(scouts []remote.ID) {
 		return !m.isDown(id) || m.Observed[id].Held == m.state.Version
 	})
 	m.state.Scouting, m.state.Scouts = true, m.state.Scouts.Without(replaced...).With(scouts...)
+	m.NextClock.setWave(false, false) // Each scout gets a whole soak.
 	m.note(eventWaveBegun, "version %d goes to %s ahead of %s, since no earlier wave has tried what it changes there", m.state.Version, andMore(scouts), m.describeWave())
 }
 

@@ -119,7 +119,8 @@ func (m *machine) watchWave() {
 	case m.isHeldUp():
 	case all.size() == 0 && len(m.waves[0]) == 0:
 		m.rewind() // The clusters that were to try the version have gone.
-	case state.Scouting && len(m.neededScouts()) > 0:
+	case state.Scouting && len(m.neededScouts()) > 0 && (current.healthy == 0 || state.Promoted || !m.isSoaking()):
+		// The next scouts may get what these have tried, so these soak first.
 		m.sendScouts(m.neededScouts())
 	case isIdle:
 		m.awaitAnyCluster(current.firstSkipped)
