@@ -159,6 +159,10 @@ func (h *history) round() {
 func (h *history) join(name, ring string) {
 	h.simulation.join(name, ring)
 	h.setInput("own-"+name, "own=good")
+	// A revert is asked of every cluster. One that joins before it is stored may still get the version under way.
+	if slices.Index(h.tokens, h.token()) < len(h.tokens)-1 {
+		h.mayGoBack.Insert(id(name))
+	}
 }
 
 var (
