@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/utils/ptr"
 
+	"github.com/secret-courier/secret-courier/pkg/internal/model"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/routing"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/source"
 	"github.com/secret-courier/secret-courier/remote"
@@ -33,16 +34,14 @@ func (s *step) newInput(ctx context.Context, route *routing.Route, stored loaded
 	return input, draftAt, err
 }
 
-// predecessor returns a source with a stable version whose copies the clusters have found given up to this one, or nil.
+// predecessor returns the source whose versions this one would inherit, or nil.
 func (s *step) predecessor(route *routing.Route, observed map[remote.ID]Observation) *Predecessor {
-	for _, key := range predecessors(s.name, observed) {
-		if stored := s.Store.of(key).load(nil); stored.state != nil && stored.contents[stored.state.Stable] != nil {
-			had := ptr.Deref(s.world.Ledger.Sources[key], routing.Remembered{}).Accepted
-			sameTargets := s.world.Routes[key] == nil && had != nil && had.SameTargets(route.Source.Spec.Targeting())
-			return &Predecessor{Name: key, State: stored.state, Contents: stored.contents, SameTargets: sameTargets}
-		}
+	found := latestPredecessor(s.name, observed, func(key model.Key) loaded { return s.Store.of(key).load(nil) })
+	if found != nil {
+		had := ptr.Deref(s.world.Ledger.Sources[found.Name], routing.Remembered{}).Accepted
+		found.SameTargets = s.world.Routes[found.Name] == nil && had != nil && had.SameTargets(route.Source.Spec.Targeting())
 	}
-	return nil
+	return found
 }
 
 // awaitInputs returns until when a new version has to wait, or zero if it need not. It waits while

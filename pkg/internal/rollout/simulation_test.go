@@ -186,8 +186,10 @@ func (m *simulation) setInput(name string, entries ...string) {
 }
 
 // rename deletes the source and makes its successor, as Kustomize does for a generated name.
-func (m *simulation) rename() {
-	m.name.Name, m.created, m.clock = fmt.Sprint("token-", m.serial), m.now, Clock{}
+func (m *simulation) rename() { m.renameTo(fmt.Sprint("token-", m.serial)) }
+
+func (m *simulation) renameTo(successor string) {
+	m.name.Name, m.created, m.clock = successor, m.now, Clock{}
 	m.annotate("rollout-request=")
 }
 
@@ -302,10 +304,11 @@ func (m *simulation) decide(crashes bool) (_ Decision, stored bool) {
 	if route.CanDraft() {
 		input.Draft = func(how routing.Drafting) *source.Staged { return route.Draft(m.world, how) }
 	}
-	for _, key := range predecessors(m.name, input.Observed) {
-		if state := m.parse(m.stored[key].state); state != nil && m.stored[key].contents[state.Stable] != nil {
-			input.Predecessor = &Predecessor{Name: key, State: state, Contents: m.stored[key].contents, SameTargets: true}
-		}
+	input.Predecessor = latestPredecessor(m.name, input.Observed, func(key model.Key) loaded {
+		return loaded{state: m.parse(m.stored[key].state), contents: m.stored[key].contents}
+	})
+	if input.Predecessor != nil {
+		input.Predecessor.SameTargets = true
 	}
 	decision := Decide(input)
 	if crashes {

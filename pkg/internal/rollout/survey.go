@@ -34,15 +34,22 @@ type Predecessor struct {
 	SameTargets bool
 }
 
-// predecessors returns the sources whose copies the clusters have found given up to a source.
-func predecessors(of model.Key, observed map[remote.ID]Observation) []model.Key {
-	names := sets.New[model.Key]()
+// latestPredecessor returns a source with a stable version whose copies the clusters have found given up to another, or nil.
+// A cluster that has missed a hand-over names an earlier one, whose stable version would take the others back.
+func latestPredecessor(of model.Key, observed map[remote.ID]Observation, load func(model.Key) loaded) (latest *Predecessor) {
+	names := sets.New[string]()
 	for _, found := range observed {
 		if found.Sighting != nil && found.Sighting.Predecessor != "" {
-			names.Insert(model.Key{Namespace: of.Namespace, Name: found.Sighting.Predecessor})
+			names.Insert(found.Sighting.Predecessor)
 		}
 	}
-	return slices.SortedFunc(maps.Keys(names), model.CompareKeys)
+	for _, name := range sets.List(names) {
+		key := model.Key{Namespace: of.Namespace, Name: name}
+		if stored := load(key); stored.state != nil && stored.contents[stored.state.Stable] != nil && (latest == nil || stored.state.supersedes(latest.State)) {
+			latest = &Predecessor{Name: key, State: stored.state, Contents: stored.contents}
+		}
+	}
+	return latest
 }
 
 // beginSeries stores the source's present content as the first version of a series, if that content is known.
@@ -96,7 +103,10 @@ func (m *machine) survey() {
 	isHeld := found.Same && !found.Other && (found.Final || !found.Unknown) && (found.Final || !isHalted)
 	switch {
 	case m.Predecessor != nil && m.Draft != nil:
-		m.inherit(m.Predecessor)
+		// A cluster that has not reported may name a later predecessor.
+		if !m.awaitsReports(found) {
+			m.inherit(m.Predecessor)
+		}
 	case m.hasNewRequest() && m.Route.Outdated == nil:
 		m.obey(m.spec.Request)
 	case state.Survey == source.SurveyRefuted && !isEdited:
@@ -130,14 +140,22 @@ func (m *machine) survey() {
 	}
 }
 
-// awaitsReading reports whether too little is known of the clusters to conclude anything.
-func (m *machine) awaitsReading(found findings) bool {
+// awaitsReports reports whether some cluster is still being read, and may be waited for.
+func (m *machine) awaitsReports(found findings) bool {
+	if found.awaited == 0 && !m.Loading {
+		return false
+	}
 	m.NextClock.surveyed = cmp.Or(m.Clock.surveyed, m.Now)
 	due := m.NextClock.surveyed.Add(surveyPatience)
-	if found.awaited == 0 && !m.Loading {
-		m.NextClock.surveyed = time.Time{}
-	} else if due.After(m.Now) {
+	if due.After(m.Now) {
 		m.Progress.Message, m.RequeueAt = "the clusters are being read", due
+	}
+	return due.After(m.Now)
+}
+
+// awaitsReading reports whether too little is known of the clusters to conclude anything.
+func (m *machine) awaitsReading(found findings) bool {
+	if m.awaitsReports(found) {
 		return true
 	}
 	// The times in a source's managedFields are older than the source if it has come from another hub or from a backup.

@@ -104,3 +104,61 @@ func TestAVersionThatNoClusterWasSeenToHoldReplacesNoCopyThatIsFoundLater(t *tes
 	m.request(source.Promote)
 	m.expect("Halted 1: bad first")
 }
+
+func TestAPredecessorsCanaryDoesNotSpeakForTheFleet(t *testing.T) {
+	failed := func(t *testing.T) *simulation {
+		m := threeWaves(t, "rollout-soak=0", "rollout-on-failure=halt")
+		m.edit("bad")
+		m.expect("Halted 1: bad first first")
+		m.store(storedRollout{})
+		m.rename()
+		return m
+	}
+	t.Run("if no other copy can be read", func(t *testing.T) {
+		m := failed(t)
+		m.clusters[id("b")].copy, m.clusters[id("c")].dead = nil, true
+		m.expect("Halted 0: bad nothing first")
+	})
+	t.Run("if the others hold something else", func(t *testing.T) {
+		m := failed(t)
+		m.expect("Halted 0: bad first first")
+		m.edit("second")
+		m.expect("Complete 0: second second second")
+	})
+}
+
+// handedOverTwice returns a fleet whose last cluster was away for the first of two hand-overs, and still has the first source's copy.
+func handedOverTwice(t *testing.T, between string) *simulation {
+	m := threeWaves(t, "rollout-soak=0")
+	m.edit("proven")
+	m.elapse(time.Minute)
+	m.clusters[id("c")].dead = true
+	m.renameTo(between)
+	m.edit("second")
+	m.expect("Complete 0: second second proven")
+	m.elapse(time.Minute)
+	m.clusters[id("c")].dead = false
+	m.rename()
+	m.edit("bad")
+	return m
+}
+
+func TestASuccessorInheritsFromTheLatestOfItsPredecessors(t *testing.T) {
+	for _, between := range []string{"earlier-name", "upper-name"} {
+		t.Run(between, func(t *testing.T) {
+			m := handedOverTwice(t, between)
+			m.decide(false)
+			m.sync(id("c"))
+			m.decide(false)
+			m.expect("RolledBack 1: second second second")
+		})
+	}
+}
+
+func TestACopyOfAPredecessorThatIsFoundLaterDoesNotGoBack(t *testing.T) {
+	m := handedOverTwice(t, "between")
+	m.clusters[id("a")].dead, m.clusters[id("b")].dead = true, true
+	m.expect("Progressing 1: second second proven")
+	m.clusters[id("b")].dead = false
+	m.expect("Progressing 1: second second proven")
+}

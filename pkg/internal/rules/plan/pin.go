@@ -54,6 +54,9 @@ func (p *planner) spared(key model.Key, src *source.Source) *model.Problem {
 	case current != nil && pin.IsBehind() && !pin.Proven:
 		// A hand-over or an adoption is a change too, and this version has passed no wave.
 		return waiting
+	case isOurs && pin.IsBehind() && pin.Lineage.Lacks(current.Stamp.Version) && p.isUnknown(key, src):
+		// The version may be inherited from an earlier predecessor than the one that wrote this copy.
+		return waiting
 	case p.isWithdrawnFrom(key, src):
 		return model.NewProblem(waiting.Reason, "%s; this target does not get version %d, which has something that the source no longer sends", waiting.Message, pin.Version.Number)
 	case p.holdsUnknown(src):
@@ -127,7 +130,7 @@ func (p *planner) keepsVersion(key model.Key, src *source.Source) *model.Problem
 	return nil
 }
 
-// isUnknown reports whether a source's own copy has other data that is not of this hub's versions, and may be newer than the pinned one.
+// isUnknown reports whether a copy has other data that is not of this hub's versions, and may be newer than the pinned one.
 func (p *planner) isUnknown(key model.Key, src *source.Source) bool {
 	pin, current := src.Pin, p.Secrets[key]
 	if pin.Lineage.Has(current.Stamp.Version) || current.HasData(src.Template) {

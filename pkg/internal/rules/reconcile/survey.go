@@ -47,6 +47,8 @@ func sight(found *model.Sighting, outcome plan.Outcome, secret *model.Secret) {
 		return
 	case secret.HasData(src.Template):
 		found.Same, found.Final = true, found.Final || !stamp.Early
+		// Whichever source tried the data in an early wave, it may have failed there.
+		found.Unknown = found.Unknown || (stamp.Early && src.Pin.Lineage.Lacks(stamp.Version))
 	default:
 		// A copy of this very version has been tampered with, and is about to be repaired.
 		found.Other = found.Other || stamp.Version != src.Pin.Version
