@@ -1,6 +1,8 @@
 package reconcile
 
 import (
+	"cmp"
+
 	"k8s.io/utils/ptr"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
@@ -14,26 +16,35 @@ func (r *reconciler) survey(outcomes []plan.Outcome) (sightings map[model.Key]*m
 	if list := r.Observed.ConfigMaps; list != nil && list.Failure != nil {
 		return nil // Any target that looks empty may stand in for a ConfigMap, so the cluster counts as not read.
 	}
+	surveyed := map[model.Key]*sighting{}
 	for _, src := range r.sources {
 		if src.Pin == nil || src.Pin.Survey == "" || src.Template == nil {
 			continue
 		}
-		found := &model.Sighting{Taken: r.plan.Contested[src.Name]}
+		found := &sighting{Sighting: &model.Sighting{Taken: r.plan.Contested[src.Name]}}
 		for _, displaced := range r.plan.Displaced[src.Name] {
-			sight(found, plan.Outcome{Source: src}, displaced)
+			found.add(plan.Outcome{Source: src}, displaced)
 		}
-		lazymap.Put(&sightings, src.Name, found)
+		surveyed[src.Name] = found
+		lazymap.Put(&sightings, src.Name, found.Sighting)
 	}
 	for _, outcome := range outcomes {
-		if found := sightings[outcome.Source.Name]; found != nil {
-			sight(found, outcome, r.Observed.Secrets[outcome.Key()])
+		if found := surveyed[outcome.Source.Name]; found != nil {
+			found.add(outcome, r.Observed.Secrets[outcome.Key()])
 		}
 	}
 	return sightings
 }
 
-// sight adds one target, or a copy that one displaces. The secret is nil if none is known to be there.
-func sight(found *model.Sighting, outcome plan.Outcome, secret *model.Secret) {
+// sighting is a Sighting that is being made.
+type sighting struct {
+	*model.Sighting
+	// handedOver is the stamp of the copy that the Predecessor is named for.
+	handedOver model.Stamp
+}
+
+// add takes in one target, or a copy that one displaces. The secret is nil if none is known to be there.
+func (found *sighting) add(outcome plan.Outcome, secret *model.Secret) {
 	src, reason := outcome.Source, ptr.Deref(outcome.Problem, model.Problem{}).Reason
 	if secret == nil {
 		found.MayAdopt = found.MayAdopt || ((src.Spec.Adopt || src.Spec.Nephio) && reason == api.ReasonPending)
@@ -56,7 +67,13 @@ func sight(found *model.Sighting, outcome plan.Outcome, secret *model.Secret) {
 	switch {
 	case isOwn:
 		found.Unknown = found.Unknown || src.Pin.Lineage.Lacks(stamp.Version)
-	case stamp.Version.Number != 0 && stamp.Source.Namespace == src.Name.Namespace:
-		found.Predecessor = max(found.Predecessor, stamp.Source.Name)
+	case stamp.Version.Number != 0 && stamp.Source.Namespace == src.Name.Namespace && compareWrites(&stamp, &found.handedOver) > 0:
+		// A target that has missed a hand-over still has the copy of an earlier source.
+		found.Predecessor, found.handedOver = stamp.Source.Name, stamp
 	}
+}
+
+// compareWrites orders stamps by when their data was written. The times have whole seconds, so the rest breaks a tie.
+func compareWrites(a, b *model.Stamp) int {
+	return cmp.Or(a.Delivered().Compare(b.Delivered()), cmp.Compare(a.Version.Number, b.Version.Number), cmp.Compare(a.Source.Name, b.Source.Name))
 }
