@@ -105,6 +105,20 @@ func TestACopyDoesNotGiveWayToAnOlderOneWhenTheKindChangesBack(t *testing.T) {
 	m.expect("Halted 0: second second second")
 }
 
+func TestACopyDoesNotGiveWayToAnOlderOneWhenTheVersionsAreRestored(t *testing.T) {
+	m := threeWaves(t, "rollout-soak=0")
+	older, backup := m.clusters[id("c")].copy, m.stored[name]
+	m.elapse(time.Minute)
+	m.annotate(asConfigMap...)
+	m.edit("second")
+	m.expect("Complete 0: second second second")
+	m.elapse(time.Minute)
+	m.clusters[id("c")].former = older
+	m.store(backup)
+	m.annotate("rollout-promotion=manual")
+	m.expect("Progressing 1: second second second")
+}
+
 func TestASourceThatStaysKeepsNoOtherFromTheOtherKind(t *testing.T) {
 	m := threeWaves(t, "rollout-soak=0")
 	m.pruneDelay = time.Minute

@@ -83,7 +83,8 @@ func (p *planner) keepsDisplaced(target model.Key, src *source.Source) *model.Pr
 }
 
 // isLeftBehind reports whether the copy at a target, which may be nil, has already succeeded a displaced one.
-// After a change and its reversal, it is the target's copy that is the older. For versions that the hub lacks, only the times tell.
+// After a change and its reversal, it is the target's copy that is the older. For versions that the hub lacks, only the times tell,
+// since a restored hub has the older version and not the newer. Within one second, the version that it has counts as the later.
 func isLeftBehind(displaced *model.Stamp, atTarget *model.Secret, pin *source.Pin) bool {
 	switch {
 	case atTarget == nil || atTarget.Stamp == nil:
@@ -91,7 +92,8 @@ func isLeftBehind(displaced *model.Stamp, atTarget *model.Secret, pin *source.Pi
 	case pin.Lineage.Has(displaced.Version):
 		return displaced.Version.Number <= pin.Version.Number
 	}
-	return pin.Lineage.Has(atTarget.Stamp.Version) || displaced.Delivered().Before(atTarget.Stamp.Delivered())
+	order := displaced.Delivered().Compare(atTarget.Stamp.Delivered())
+	return order < 0 || (order == 0 && pin.Lineage.Has(atTarget.Stamp.Version))
 }
 
 // isWithdrawnFrom reports whether the pinned version has something that the source no longer sends, and a target is not known to have had it.
