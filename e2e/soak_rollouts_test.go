@@ -109,6 +109,11 @@ func stagedHistory(cluster *rig.Cluster) func() []string {
 	}
 }
 
+func (s *rolloutSoak) changeKind() {
+	s.kind = map[string]string{"Secret": "ConfigMap", "ConfigMap": "Secret"}[s.kind]
+	annotate(s.source, keys{"kind": s.kind})
+}
+
 func (s *rolloutSoak) rotate(kind string) {
 	s.tokens = append(s.tokens, fmt.Sprint(kind, len(s.tokens)))
 	rotate(s.shared, s.tokens[len(s.tokens)-1])
@@ -196,15 +201,17 @@ func (s *rolloutSoak) step() {
 		s.startReplica()
 	case action < 20:
 		s.kill()
+	case action < 22:
+		s.changeKind()
 	}
 }
 
 var _ = Describe("A soak of a rollout", Label("soak"), func() {
-	DescribeTable("lets no bad value past the canary, and ends with a good one everywhere", long, func(shards int, kind string) {
+	DescribeTable("lets no bad value past the canary, and ends with a good one everywhere", long, func(shards int, firstKind string) {
 		steps, seed := soakSize(100)
 		DeferCleanup(freeLease)
 		allowRead("*")
-		s := &rolloutSoak{soak: &soak{random: rand.New(rand.NewPCG(seed, 0)), shards: shards}, shared: source("shared", nil), kind: kind, forgiven: -1}
+		s := &rolloutSoak{soak: &soak{random: rand.New(rand.NewPCG(seed, 0)), shards: shards}, shared: source("shared", nil), kind: firstKind, forgiven: -1}
 		s.rotate("good")
 		clusters := []*rig.Cluster{east, west, spare()}
 		allowConfigMaps(clusters...)
