@@ -121,7 +121,8 @@ func (m *machine) sendScouts(scouts []remote.ID) {
 	replaced := slices.DeleteFunc(slices.Clone(m.waves[m.state.Wave-1]), func(id remote.ID) bool {
 		return !m.isDown(id) || m.Observed[id].Held == m.state.Version
 	})
-	m.state.Scouting, m.state.Scouts = true, m.state.Scouts.Without(replaced...).With(scouts...)
+	// A scout that has left the source must not return as a second one.
+	m.state.Scouting, m.state.Scouts = true, m.state.Scouts.Among(m.Route.Clusters...).Without(replaced...).With(scouts...)
 	m.NextClock.setWave(false, false) // Each scout gets a whole soak.
 	m.note(eventWaveBegun, "version %d goes to %s ahead of %s, since no earlier wave has tried what it changes there", m.state.Version, andMore(scouts), m.describeWave())
 }

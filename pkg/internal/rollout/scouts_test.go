@@ -37,3 +37,15 @@ func TestScoutsThatShareAnUntriedValueGoOneAfterAnother(t *testing.T) {
 		m.expect("Progressing 2: 0+override 1+slow 0+first 0+first 0+first")
 	})
 }
+
+func TestAScoutThatHasBeenReplacedIsNoneWhenItReturns(t *testing.T) {
+	m := tokenEach(t)
+	m.setInput("own-a", "own=a", "token=mine")
+	m.settle()
+	m.edit("slow")
+	m.expect("Progressing 2: a+mine b+slow c+first d+first")
+	m.clusters[id("b")].drained = true
+	m.expect("Progressing 2: a+mine nothing c+slow d+first")
+	m.clusters[id("b")].drained = false
+	m.expect("Progressing 2: a+mine b+first c+slow d+first")
+}
