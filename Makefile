@@ -130,7 +130,7 @@ lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 lint: ## Run golangci-lint, which includes go vet, and actionlint
 	checkers=$$(hack/need.sh checkers golangci-lint actionlint) && PATH=$$checkers:$$PATH && golangci-lint run && actionlint
 
-update: .tools/bin/controller-gen ## Regenerate the CRDs, the deep copies and the chart's copies of files
+update: .tools/bin/controller-gen ## Regenerate the CRDs, the deep copies, the chart's copies of files and docs/reference
 	hack/update.sh
 
 verify: .tools/bin/controller-gen ## Fail if update or go mod tidy would change anything

@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 sums() {
-	find config pkg -type f -exec cksum {} + | sort
+	find config docs pkg -type f -exec cksum {} + | sort
 }
 
 before=$(sums)
@@ -13,6 +13,7 @@ before=$(sums)
 # A chart can read nothing outside its own directory.
 cp config/crd/secret-courier.io_*.yaml config/chart/files/crds/
 cp config/monitoring/alerts.yaml config/monitoring/dashboard.json config/chart/files/
+go run ./pkg/internal/reference
 
 after=$(sums)
 if [[ ${1:-} == --verify && $before != "$after" ]]; then
