@@ -133,7 +133,7 @@ const (
 
 // documentedKinds returns a file with the example of the docs, as Windows would save it.
 func documentedKinds() string {
-	_, example, _ := strings.Cut(string(must(os.ReadFile(rig.Path("docs", "inventories.md")))), "```yaml\nkinds:")
+	_, example, _ := strings.Cut(string(must(os.ReadFile(rig.Path("docs", "connect.md")))), "```yaml\nkinds:")
 	example, _, _ = strings.Cut(example, "```")
 	file := filepath.Join(GinkgoT().TempDir(), "kinds.yaml")
 	Expect(os.WriteFile(file, []byte("\ufeffkinds:"+strings.ReplaceAll(example, "\n", "\r\n")), 0o600)).To(Succeed())

@@ -41,7 +41,7 @@ func Parse(data []byte) (kinds []Kind, _ error) {
 		kinds = append(kinds, file.Kinds...)
 	}
 	if len(kinds) == 0 {
-		return nil, errors.New("it describes no kind; list them under kinds:, as docs/inventories.md shows")
+		return nil, errors.New("it describes no kind; list them under kinds:, as docs/connect.md shows")
 	}
 	for i, kind := range kinds {
 		if err := kind.validate(); err != nil {
@@ -57,5 +57,5 @@ func Parse(data []byte) (kinds []Kind, _ error) {
 // explain turns a parser's error into a message for the file's author. It drops the names of the parser's own steps.
 func explain(err error) error {
 	steps := strings.NewReplacer("error unmarshaling JSON: ", "", "while decoding JSON: ", "", "error converting YAML to JSON: ", "", "json: ", "")
-	return fmt.Errorf("%s; docs/inventories.md has the form of the file", steps.Replace(err.Error()))
+	return fmt.Errorf("%s; docs/connect.md has the form of the file", steps.Replace(err.Error()))
 }
