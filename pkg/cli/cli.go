@@ -74,9 +74,14 @@ func newRoot(streams genericiooptions.IOStreams) *cobra.Command {
 	root.SetOut(streams.Out)
 	root.SetErr(streams.ErrOut)
 	shared := newHubFlags(root.PersistentFlags())
-	root.AddCommand(newRun(shared), newStatus(shared), newClusters(shared), newWait(shared), newPlan(shared), newPrune(shared), newDrain(shared), newVersion())
-	root.AddCommand(newHistory(shared), newRegister(shared), newUnregister(shared), newPause(shared), newResume(shared))
-	root.AddCommand(newPromote(shared), newRollback(shared), newRevokeOld(shared))
+	shared.console = newConsole(streams)
+	addGroup(root, "see", "See what is where", newStatus(shared), newClusters(shared), newHistory(shared))
+	addGroup(root, "deliver", "Deliver a change", newPlan(shared), newWait(shared), newPause(shared), newResume(shared))
+	addGroup(root, "rotate", "Rotate and revoke", newPromote(shared), newRollback(shared), newRevokeOld(shared))
+	addGroup(root, "clusters", "Add and remove clusters", newRegister(shared), newDrain(shared), newUnregister(shared))
+	addGroup(root, "operate", "Operate", newRun(shared), newPrune(shared))
+	root.AddCommand(newVersion())
+	fitHelp(root, shared.out)
 	shared.complete(root)
 	return root
 }

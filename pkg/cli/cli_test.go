@@ -27,6 +27,7 @@ func TestWrongUsageIsOneLineAndExitsWithTwo(t *testing.T) {
 		"run --shards=65":                          "from 1 to 64",
 		"run --shards=2 --leader-elect=false":      "needs leader election",
 		"status -o xml":                            "write json or yaml",
+		"pause a -o wide":                          "write json or yaml",
 		"status a -A":                              "use -n instead",
 		"wait":                                     "at least 1 arg",
 		"wait a --for=gone":                        "write ready, safe-to-revoke or removed",
@@ -117,7 +118,7 @@ func TestTablesAlignWhateverTheyHold(t *testing.T) {
 	const want = "A          B\n\\x1b[2J\\n  1\né          2\n"
 	for _, coloured := range []bool{false, true} {
 		var out strings.Builder
-		screen{out: &out, coloured: coloured}.table([]string{"A", "B"}, [][]cell{cells("\x1b[2J\n", "1"), {{"é", red}, {text: "2"}}})
+		screen{out: &out, coloured: coloured}.table([]heading{{text: "A"}, {text: "B"}}, [][]cell{cells("\x1b[2J\n", "1"), {{"é", red}, {text: "2"}}})
 		if plain := regexp.MustCompile("\x1b\\[\\d+m").ReplaceAllString(out.String(), ""); plain != want || (plain != out.String()) != coloured {
 			t.Errorf("coloured=%v: %q", coloured, out.String())
 		}

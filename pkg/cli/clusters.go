@@ -32,7 +32,7 @@ type clustersCommand struct {
 func newClusters(shared *hubFlags) *cobra.Command {
 	c := &clustersCommand{hubFlags: shared}
 	command := &cobra.Command{
-		Use: "clusters", Short: "List the known clusters, those with problems first", Args: cobra.NoArgs, RunE: doing(c.run),
+		Use: "clusters", Short: "List the known clusters, those with problems first", Args: cobra.NoArgs, RunE: shared.showing(c.run),
 		Example: `  secret-courier clusters -A
   # Try a selector before you put it on a source.
   secret-courier clusters -n fleet -l 'ring in (dev,staging)'`,
@@ -40,7 +40,7 @@ func newClusters(shared *hubFlags) *cobra.Command {
 	command.Flags().StringVarP(&shared.namespace, "namespace", "n", "", "The registrations' namespace (default: the context's)")
 	command.Flags().BoolVarP(&shared.allNamespaces, "all-namespaces", "A", false, "Take the clusters of every namespace")
 	command.Flags().StringVarP(&c.selector, "selector", "l", "", "Take only the clusters whose labels match")
-	command.Flags().VarP(&c.format, "output", "o", "Print for scripts")
+	addOutput(command.Flags(), &c.format)
 	return command
 }
 
@@ -59,9 +59,9 @@ func (c *clustersCommand) run(command *cobra.Command, _ []string) error {
 	}
 	known := len(list.Items)
 	list.Items = slices.DeleteFunc(list.Items, func(cluster holdings.Cluster) bool { return !selector.Matches(labels.Set(cluster.Labels)) })
-	printNotes(newScreen(command.ErrOrStderr()), list.Notes)
+	printNotes(c.complaints, list.Notes)
 
-	out := newScreen(command.OutOrStdout())
+	out := c.out
 	switch {
 	case c.format != "":
 		return encode(out, c.format, list)

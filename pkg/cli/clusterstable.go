@@ -40,25 +40,25 @@ func attentionOf(cluster holdings.Cluster) attention {
 func clusterColumns(clusters []holdings.Cluster, withNamespace bool) []column[holdings.Cluster] {
 	type row = holdings.Cluster
 	return []column[row]{
-		{heading: "CLUSTER", cell: func(c row) cell { return nameCell(c.Namespace, c.Name, withNamespace) }},
+		{heading: "CLUSTER", role: identity, cell: func(c row) cell { return nameCell(c.Namespace, c.Name, withNamespace) }},
 		{
-			heading: "SHOWN AS", cell: func(c row) cell { return cell{text: cmp.Or(c.DisplayName, "-")} },
+			heading: "SHOWN AS", role: useful, cell: func(c row) cell { return cell{text: cmp.Or(c.DisplayName, "-")} },
 			hidden: !slices.ContainsFunc(clusters, func(c row) bool { return c.DisplayName != "" }),
 		},
-		{heading: "KIND", cell: func(c row) cell { return cell{text: c.Kind} }},
+		{heading: "KIND", role: extra, cell: func(c row) cell { return cell{text: c.Kind} }},
 		{heading: "STATUS", cell: func(c row) cell { return reasonCell(string(c.Reason), c.Reason) }},
-		{heading: "FOR", cell: func(c row) cell { return cell{text: age(&c.Since)} }},
-		{heading: "REACHABLE", cell: reachableCell},
+		{heading: "FOR", role: useful, cell: func(c row) cell { return cell{text: age(&c.Since)} }},
+		{heading: "REACHABLE", role: useful, cell: reachableCell},
 		{heading: "TARGETS", cell: func(c row) cell { return fractionCell(c.ReadyTargets, c.Targets) }},
 		{heading: "LEFTOVERS", cell: leftoversCell},
 		{
-			heading: "CREDENTIALS", cell: credentialsCell, hidden: !slices.ContainsFunc(clusters, credentialsEndSoon),
+			heading: "CREDENTIALS", role: phrase, cell: credentialsCell, hidden: !slices.ContainsFunc(clusters, credentialsEndSoon),
 		},
 		{
-			heading: "GRANTS", cell: func(c row) cell { return cell{text: cmp.Or(strings.Join(c.Grants, "; "), "-")} },
+			heading: "GRANTS", role: extra, cell: func(c row) cell { return cell{text: cmp.Or(strings.Join(c.Grants, "; "), "-")} },
 			hidden: !slices.ContainsFunc(clusters, func(c row) bool { return len(c.Grants) > 0 }),
 		},
-		{heading: "LABELS", cell: labelsCell},
+		{heading: "LABELS", role: extra, cell: labelsCell},
 	}
 }
 

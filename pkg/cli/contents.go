@@ -17,10 +17,10 @@ func printContents(out screen, st *api.SecretDeliveryStatus) {
 	}
 	out.line("")
 	printColumns(out, []column[api.CertificateStatus]{
-		{heading: "KEY", cell: func(c api.CertificateStatus) cell { return cell{text: c.Key} }},
+		{heading: "KEY", role: identity, cell: func(c api.CertificateStatus) cell { return cell{text: c.Key} }},
 		{heading: "EXPIRES", cell: func(c api.CertificateStatus) cell { return cell{text: c.NotAfter.UTC().Format(time.DateOnly)} }},
 		{heading: "OVERLAPS UNTIL", cell: overlapCell, hidden: st.Bundles.Overlapping == 0},
-		{heading: "SUBJECT", cell: func(c api.CertificateStatus) cell { return cell{text: c.Subject} }},
+		{heading: "SUBJECT", role: remark, cell: func(c api.CertificateStatus) cell { return cell{text: c.Subject} }},
 	}, st.Bundles.Certificates)
 	if rest := st.Bundles.Count - len(st.Bundles.Certificates); rest > 0 {
 		out.line("and %s", words.Count(rest, "more certificate", "more certificates"))

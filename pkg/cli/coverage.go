@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -41,9 +42,9 @@ func printCoverage(out screen, c survey.Coverage, prefix string) {
 
 func printNames(out screen, clusters []survey.UnseenCluster) {
 	const indent = "   "
-	line := indent
+	line, width := indent, min(namesWidth, cmp.Or(out.width(), namesWidth))
 	for _, cluster := range clusters {
-		if line != indent && len(line)+1+len(cluster.Cluster) > namesWidth {
+		if line != indent && len(line)+1+len(cluster.Cluster) > width {
 			out.line("%s", line)
 			line = indent
 		}

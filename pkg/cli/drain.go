@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -27,7 +28,7 @@ type drainCommand struct {
 func newDrain(shared *hubFlags) *cobra.Command {
 	d := &drainCommand{hubFlags: shared}
 	command := &cobra.Command{
-		Use: "drain CLUSTER", Short: "Remove all copies and wiring from a cluster, and deliver no more to it", Args: cobra.ExactArgs(1), RunE: doing(d.run),
+		Use: "drain CLUSTER", Short: "Remove all copies and wiring from a cluster, and deliver no more to it", Args: cobra.ExactArgs(1), RunE: shared.showing(d.run),
 		Example: `  # See what would go.
   secret-courier drain edge01
   secret-courier drain fleet/edge01 --yes`,
@@ -50,7 +51,7 @@ func (d *drainCommand) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	ctx, out, complaints := command.Context(), newScreen(command.OutOrStdout()), newScreen(command.ErrOrStderr())
+	ctx, out, complaints := command.Context(), d.out, d.complaints
 	cluster, _, err := d.findCluster(ctx, hub, args[0])
 	if err != nil {
 		return err
@@ -64,6 +65,7 @@ func (d *drainCommand) run(command *cobra.Command, args []string) error {
 		printCopies(out, record, holdings.DrainWouldRemove)
 		return usagef("nothing was changed; to remove all copies and wiring from %s, add --yes", cluster.ID)
 	}
+	d.progress.say("Starting the drain")
 	annotated, err := request.Drain(ctx, hub, cluster, d.timeout)
 	if err != nil {
 		return err
@@ -71,8 +73,9 @@ func (d *drainCommand) run(command *cobra.Command, args []string) error {
 	if annotated != nil {
 		out.line("Set %s=true on %s.", api.AnnotationDrain, routing.Describe(*annotated))
 	}
-	record, err := request.AwaitDrain(ctx, hub, cluster, d.timeout, out.progress)
-	out.progress("")
+	record, err := request.AwaitDrain(ctx, hub, cluster, d.timeout, func(remaining string) {
+		d.progress.say("Waiting for the drain: " + cmp.Or(remaining, "no report yet"))
+	})
 	if err != nil {
 		printCopies(complaints, record, holdings.AwaitsDrain)
 		return fmt.Errorf("%w. The annotation stays, so the controller goes on; to follow it: %s", err, words.ClusterStatusCommand(cluster.ID.String()))
@@ -113,6 +116,6 @@ func printCopies(out screen, record *records.Record, shown func(api.TargetGroup)
 		}
 	}
 	if len(rows) > 0 {
-		out.table([]string{"SOURCE", "COPY", "NAMESPACES", "MESSAGE"}, rows)
+		out.table([]heading{{"SOURCE", identity}, {"COPY", identity}, {"NAMESPACES", phrase}, {"MESSAGE", remark}}, rows)
 	}
 }

@@ -27,8 +27,9 @@ import (
 // defaultQPS limits the requests to one cluster. It is far below what an API server can take, and lets 2,000 copies through in 20 s.
 const defaultQPS = 100
 
-// hubFlags say which hub, and which part of it, a command is about.
+// hubFlags say which hub, and which part of it, a command is about. They come with the console, since every command shares both.
 type hubFlags struct {
+	console
 	kubectl             *genericclioptions.ConfigFlags
 	namespace           string
 	allNamespaces       bool
@@ -62,6 +63,7 @@ func (h *hubFlags) connect() (*lookup.Hub, error) {
 	if err != nil {
 		return nil, err
 	}
+	h.awaitLogin(config)
 	hub, err := lookup.New(config, words.Fold(h.controllerNamespace))
 	if err != nil {
 		return nil, err

@@ -6,6 +6,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/spf13/pflag"
 	"sigs.k8s.io/yaml"
 
 	"github.com/secret-courier/secret-courier/pkg/internal/command/words"
@@ -23,6 +24,43 @@ func (f *format) Set(text string) error {
 		return usagef("write json or yaml")
 	}
 	return nil
+}
+
+// tableFormat is the value of -o for a command that prints tables. With wide, the format stays empty, since that is still for people.
+type tableFormat struct {
+	*format
+	wide bool
+}
+
+func (*tableFormat) Type() string { return "json|yaml|wide" }
+
+func (f *tableFormat) Set(text string) error {
+	if f.wide = words.Fold(text) == "wide"; f.wide {
+		*f.format = ""
+	} else if f.format.Set(text) != nil {
+		return usagef("write json or yaml, or wide")
+	}
+	return nil
+}
+
+func addOutput(flags *pflag.FlagSet, f *format) {
+	flags.VarP(&tableFormat{format: f}, "output", "o", "Print JSON or YAML for scripts, or with wide, every column and whole names on a narrow terminal")
+}
+
+// tableStyleOf omits nothing from a command that has no -o wide, or that changes something and so would not print the same again.
+func tableStyleOf(flags *pflag.FlagSet) tableStyle {
+	output := flags.Lookup("output")
+	if output == nil {
+		return completeTables
+	}
+	changes, _ := flags.GetBool("yes") // A command without the flag changes nothing.
+	switch f, hasWide := output.Value.(*tableFormat); {
+	case hasWide && f.wide:
+		return wideTables
+	case hasWide && !changes:
+		return briefTables
+	}
+	return completeTables
 }
 
 func encode[Document any](s screen, f format, document Document) error {

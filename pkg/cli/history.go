@@ -27,7 +27,7 @@ func newHistory(shared *hubFlags) *cobra.Command {
 		Use: "history NAME", Short: "List the versions of a source that has a rollout", Example: "  secret-courier history regcred",
 		Args: cobra.ExactArgs(1), ValidArgsFunction: shared.completeSources,
 	}
-	command.RunE = doing(func(command *cobra.Command, args []string) error {
+	command.RunE = shared.showing(func(command *cobra.Command, args []string) error {
 		hub, name, err := shared.connectFor(args[0])
 		if err != nil {
 			return err
@@ -41,7 +41,7 @@ func newHistory(shared *hubFlags) *cobra.Command {
 		case delivery.Status.Rollout == nil:
 			return fmt.Errorf("no version of %s is stored; annotate it with %s, or see secret-courier status", name, api.AnnotationRollout)
 		}
-		out, rollout := newScreen(command.OutOrStdout()), delivery.Status.Rollout
+		out, rollout := shared.out, delivery.Status.Rollout
 		shown := history{Source: name.String(), StableVersion: rollout.StableVersion, Items: rollout.History}
 		if output != "" {
 			return encode(out, output, shown)
@@ -50,7 +50,7 @@ func newHistory(shared *hubFlags) *cobra.Command {
 		return nil
 	})
 	shared.addNamespace(command, false)
-	command.Flags().VarP(&output, "output", "o", "Print for scripts")
+	addOutput(command.Flags(), &output)
 	return command
 }
 
@@ -67,7 +67,7 @@ func (h history) print(out screen) {
 		row := cells(number, v.Created.UTC().Format(time.RFC3339), ended, cmp.Or(strings.Join(v.ChangedKeys, " "), "-"))
 		rows = append(rows, append(row, phaseCell(v.Outcome), cell{text: commandsText(v.Commands)}, cell{text: v.Message}))
 	}
-	out.table([]string{"VERSION", "CREATED", "ENDED", "KEYS", "OUTCOME", "COMMANDS", "MESSAGE"}, rows)
+	out.table([]heading{{"VERSION", fact}, {"CREATED", useful}, {"ENDED", extra}, {"KEYS", phrase}, {"OUTCOME", fact}, {"COMMANDS", useful}, {"MESSAGE", remark}}, rows)
 }
 
 // commandsText says who has run what, and leaves out a repeat.

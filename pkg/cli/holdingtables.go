@@ -72,17 +72,17 @@ func printClusterHoldings(out screen, table holdings.Table) {
 }
 
 // printHoldings prints the targets and the leftovers, with a first column of the caller's choice. It ends with counts, since a long table scrolls away.
-func printHoldings(out screen, table holdings.Table, heading string, first func(holdings.Row) string) {
+func printHoldings(out screen, table holdings.Table, title string, first func(holdings.Row) string) {
 	if len(table.Targets) > 0 {
 		out.line("")
-		printRows(out, table.Targets, []string{heading, "NAMESPACE", "REASON"}, func(row holdings.Row) []cell {
+		printRows(out, table.Targets, []heading{{title, identity}, {"NAMESPACE", identity}, {"REASON", fact}}, func(row holdings.Row) []cell {
 			return []cell{{text: first(row)}, {text: row.Namespace}, reasonCell(string(row.Reason), row.Reason)}
 		})
 	}
 	causes := leftoverCauses{}
 	if len(table.Leftovers) > 0 {
 		out.line("")
-		printRows(out, table.Leftovers, []string{heading, "COPY", "REMOVAL", "CAUSE"}, func(row holdings.Row) []cell {
+		printRows(out, table.Leftovers, []heading{{title, identity}, {"COPY", identity}, {"REMOVAL", fact}, {"CAUSE", fact}}, func(row holdings.Row) []cell {
 			causes.add(row.Cause, nil, row.Source)
 			return []cell{{text: first(row)}, {text: row.Namespace + "/" + row.Name}, fateCell(row.Fate), {text: string(row.Cause)}}
 		})
@@ -95,7 +95,7 @@ func printHoldings(out screen, table holdings.Table, heading string, first func(
 }
 
 // printRows adds to the caller's columns what each row holds, since when, and the messages if there are any.
-func printRows(out screen, all []holdings.Row, headings []string, begin func(holdings.Row) []cell) {
+func printRows(out screen, all []holdings.Row, headings []heading, begin func(holdings.Row) []cell) {
 	withMessages := slices.ContainsFunc(all, func(row holdings.Row) bool { return row.Message != "" })
 	withSharing := slices.ContainsFunc(all, func(row holdings.Row) bool { return row.SharedWith != nil })
 	rows := make([][]cell, len(all))
@@ -108,12 +108,12 @@ func printRows(out screen, all []holdings.Row, headings []string, begin func(hol
 			rows[i] = append(rows[i], cell{text: row.Message})
 		}
 	}
-	headings = append(headings, "HOLDS", "FOR")
+	headings = append(headings, heading{"HOLDS", fact}, heading{"FOR", useful})
 	if withSharing {
-		headings = append(headings, "SAME VALUE ON")
+		headings = append(headings, heading{"SAME VALUE ON", remark})
 	}
 	if withMessages {
-		headings = append(headings, "MESSAGE")
+		headings = append(headings, heading{"MESSAGE", remark})
 	}
 	out.table(headings, rows)
 }

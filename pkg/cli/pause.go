@@ -53,7 +53,7 @@ func newResume(shared *hubFlags) *cobra.Command {
 func (p *pauseCommand) command(verb, short, example string) *cobra.Command {
 	command := &cobra.Command{
 		Use: verb + " (NAME | --cluster CLUSTER)", Short: short, Example: example,
-		Args: cobra.MaximumNArgs(1), ValidArgsFunction: p.completeSources, RunE: doing(p.run),
+		Args: cobra.MaximumNArgs(1), ValidArgsFunction: p.completeSources, RunE: p.showing(p.run),
 	}
 	flags := command.Flags()
 	flags.StringVarP(&p.namespace, "namespace", "n", "", "The namespace of the source, or of the cluster's registration (default: the context's; for a cluster, else any)")
@@ -76,7 +76,7 @@ func (p *pauseCommand) run(command *cobra.Command, args []string) error {
 	case byCluster && remote.ParseID(words.Fold(p.cluster)) == remote.InCluster:
 		return usagef("the hub has no registration, so it cannot be paused; pause the sources that name in-cluster")
 	}
-	output, complaints := &pauseOutput{Objects: []string{}, Notes: []string{}, pausing: p.pausing}, newScreen(command.ErrOrStderr())
+	output, complaints := &pauseOutput{Objects: []string{}, Notes: []string{}, pausing: p.pausing}, p.complaints
 	pause := &request.Pause{Pausing: p.pausing, Timeout: p.timeout, Note: func(note string) {
 		output.Notes = append(output.Notes, note)
 		printNotes(complaints, []string{note})
@@ -91,7 +91,7 @@ func (p *pauseCommand) run(command *cobra.Command, args []string) error {
 		output.Source, err = p.changeSource(command.Context(), pause, args[0])
 	}
 	output.Objects, output.Confirmed = append(output.Objects, pause.Objects...), pause.Confirmed
-	return present(newScreen(command.OutOrStdout()), p.format, output, err)
+	return present(p.out, p.format, output, err)
 }
 
 // changeCluster returns the cluster's full name once it has been found, also with an error.
@@ -100,6 +100,7 @@ func (p *pauseCommand) changeCluster(ctx context.Context, pause *request.Pause) 
 	if err != nil {
 		return "", err
 	}
+	p.progress.say("Waiting for the controller to answer")
 	return cluster.ID.String(), pause.Cluster(ctx, cluster, view)
 }
 
@@ -109,6 +110,7 @@ func (p *pauseCommand) changeSource(ctx context.Context, pause *request.Pause, t
 	if err != nil {
 		return "", err
 	}
+	p.progress.say("Waiting for the controller to answer")
 	err = pause.Source(ctx, name)
 	if _, noSource := errors.AsType[request.NoSourceError](err); noSource {
 		if cluster, _, notFound := p.findCluster(ctx, pause.Hub, text); notFound == nil {

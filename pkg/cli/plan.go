@@ -27,7 +27,7 @@ type planCommand struct {
 func newPlan(shared *hubFlags) *cobra.Command {
 	p := &planCommand{hubFlags: shared}
 	command := &cobra.Command{
-		Use: "plan", Short: "Show what the controller would do, and write nothing", Args: cobra.NoArgs, RunE: doing(p.run),
+		Use: "plan", Short: "Show what the controller would do, and write nothing", Args: cobra.NoArgs, RunE: shared.showing(p.run),
 		Example: `  secret-courier plan -A
   # Check annotations before applying them.
   secret-courier plan -f git-token.yaml
@@ -42,7 +42,7 @@ func newPlan(shared *hubFlags) *cobra.Command {
 	flags.StringArrayVarP(&p.files, "filename", "f", nil, "Plan for the Secrets and Clusters in this `file` or directory as if they were applied; - is standard input")
 	flags.StringArrayVar(&p.base, "base", nil, "The `file` or directory with the manifests before the change; what -f lacks of them is planned as deleted")
 	flags.BoolVar(&p.statusOnly, "status-only", false, "Show the clusters that each source gains and loses, from the status objects; reads no Secret and no cluster")
-	flags.VarP(&p.format, "output", "o", "Print for scripts")
+	addOutput(flags, &p.format)
 	flags.BoolVar(&p.strict, "strict", false, "Fail for what no waiting mends, for copies that would be held or taken from a cluster that cannot be read, and for what you may not check")
 	flags.BoolVar(&p.offline, "offline", false, "Only check the annotations in the files, with no hub")
 	shared.addCredentials(flags)
@@ -50,7 +50,7 @@ func newPlan(shared *hubFlags) *cobra.Command {
 }
 
 func (p *planCommand) run(command *cobra.Command, _ []string) error {
-	out, complaints := newScreen(command.OutOrStdout()), newScreen(command.ErrOrStderr())
+	out, complaints := p.out, p.complaints
 	remarks := preview.NewRemarks(func(line string) { complaints.line("%s", line) })
 	switch {
 	case len(p.base) > 0 && len(p.files) == 0:
@@ -83,7 +83,9 @@ func (p *planCommand) run(command *cobra.Command, _ []string) error {
 }
 
 func (p *planCommand) plan(stdin io.Reader, run func(*lookup.Hub, preview.Options) error) error {
+	done := p.readingFiles()
 	change, err := manifest.ReadChange(p.files, p.base, stdin)
+	done()
 	if err != nil {
 		return err
 	}
@@ -91,15 +93,28 @@ func (p *planCommand) plan(stdin io.Reader, run func(*lookup.Hub, preview.Option
 	if err != nil {
 		return err
 	}
+	p.progress.say(readingHub)
 	return run(hub, preview.Options{
 		Change: change, Namespace: p.sourceNamespace(), AllNamespaces: p.allNamespaces, ContextNamespace: p.contextNamespace(),
-		Strict: p.strict, Access: p.access,
+		Strict: p.strict, Access: p.access, Progress: p.progress.reading,
 	})
+}
+
+// readingFiles shows no progress for standard input, since the user may be typing it, or answering the program that writes it.
+func (p *planCommand) readingFiles() (done func()) {
+	p.progress.say("Reading the manifests")
+	if slices.Contains(p.files, "-") || slices.Contains(p.base, "-") {
+		return p.progress.hold()
+	}
+	return func() {}
 }
 
 // checkOffline reads no kubeconfig, not even for its namespace.
 func (p *planCommand) checkOffline(stdin io.Reader, output *offlineOutput) error {
+	done := p.readingFiles()
 	manifests, err := manifest.ReadFiles(p.files, stdin)
+	done()
+	p.progress.say("Checking the manifests")
 	if err != nil {
 		return err
 	}

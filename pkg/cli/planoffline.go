@@ -23,7 +23,7 @@ func (o *offlineOutput) print(out screen) {
 		result := cell{string(c.Result), map[manifest.Result]colour{manifest.Valid: green, manifest.Invalid: red, manifest.NotChecked: yellow}[c.Result]}
 		rows = append(rows, append([]cell{result}, cells(c.Subject, c.Kind, c.Message)...))
 	}
-	out.table([]string{"RESULT", "NAME", "FROM", "MESSAGE"}, rows)
+	out.table([]heading{{"RESULT", fact}, {"NAME", identity}, {"FROM", useful}, {"MESSAGE", remark}}, rows)
 	rest := ""
 	if n := manifest.Count(o.Manifests, manifest.NotChecked); n > 0 {
 		rest = fmt.Sprintf(", %d not checked", n)

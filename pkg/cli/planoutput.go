@@ -28,7 +28,7 @@ func (o *planOutput) print(out screen) {
 	}
 	printWaves(out, o.Waves)
 	if len(o.Changes) > 0 {
-		out.table([]string{"ACTION", "SOURCE", "CLUSTER", "TARGET", "CHANGES"}, o.changeRows())
+		out.table([]heading{{"ACTION", fact}, {"SOURCE", identity}, {"CLUSTER", identity}, {"TARGET", identity}, {"CHANGES", remark}}, o.changeRows())
 		out.line("")
 	}
 	printWaiting(out, o.Waiting, o.Leftovers)
@@ -77,7 +77,7 @@ func (o *planOutput) changeRows() (rows [][]cell) {
 
 func printWaiting(out screen, waiting []preview.WaitingTarget, leftovers []survey.Leftover) {
 	if len(waiting)+len(leftovers) > 0 {
-		out.table([]string{"WAITING", "SOURCE", "CLUSTER", "TARGET", "MESSAGE"}, waitingRows(waiting, leftovers))
+		out.table([]heading{{"WAITING", fact}, {"SOURCE", identity}, {"CLUSTER", identity}, {"TARGET", identity}, {"MESSAGE", remark}}, waitingRows(waiting, leftovers))
 		out.line("")
 	}
 }
@@ -118,6 +118,6 @@ func printWaves(out screen, waves []preview.Wave) {
 	for _, wave := range waves {
 		rows = append(rows, cells(strconv.Itoa(wave.Wave), wave.Source, wave.Selects, cmp.Or(words.FirstOf(wave.Clusters, 10), "-")))
 	}
-	out.table([]string{"WAVE", "SOURCE", "SELECTS", "CLUSTERS"}, rows)
+	out.table([]heading{{"WAVE", fact}, {"SOURCE", identity}, {"SELECTS", phrase}, {"CLUSTERS", remark}}, rows)
 	out.line("")
 }

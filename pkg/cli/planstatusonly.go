@@ -24,7 +24,7 @@ func (o *statusPlanOutput) print(out screen) {
 			action := cell{c.Action, map[string]colour{preview.Gain: green, preview.Lose: red}[c.Action]}
 			rows = append(rows, append([]cell{action}, cells(c.Source, c.Cluster, c.Description)...))
 		}
-		out.table([]string{"ACTION", "SOURCE", "CLUSTER", "COPIES"}, rows)
+		out.table([]heading{{"ACTION", fact}, {"SOURCE", identity}, {"CLUSTER", identity}, {"COPIES", remark}}, rows)
 		out.line("")
 		counts = fmt.Sprintf("%d to gain, %d to lose", o.Summary.Gains, o.Summary.Losses)
 	}

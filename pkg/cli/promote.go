@@ -34,7 +34,7 @@ func newRollback(shared *hubFlags) *cobra.Command {
 }
 
 func (r *requestCommand) command(use, short, example string) *cobra.Command {
-	command := &cobra.Command{Use: use, Short: short, Example: example, Args: cobra.ExactArgs(1), ValidArgsFunction: r.completeSources, RunE: doing(r.run)}
+	command := &cobra.Command{Use: use, Short: short, Example: example, Args: cobra.ExactArgs(1), ValidArgsFunction: r.completeSources, RunE: r.showing(r.run)}
 	r.addNamespace(command, false)
 	command.Flags().DurationVar(&r.timeout, "timeout", 30*time.Second, "How long to wait for the controller to answer")
 	return command
@@ -52,7 +52,7 @@ func (r *requestCommand) run(command *cobra.Command, args []string) error {
 	if r.all {
 		asking.Action = source.PromoteAll
 	}
-	out := newScreen(command.OutOrStdout())
+	out := r.out
 	sent, err := asking.Send(command.Context())
 	switch {
 	case err != nil:
@@ -64,6 +64,7 @@ func (r *requestCommand) run(command *cobra.Command, args []string) error {
 		out.line("Asked for %s of %s as it is now. Its status cannot be read, so see its events for the outcome.", sent.Action, name)
 		return nil
 	}
+	r.progress.say("Waiting for the controller to answer")
 	answer, err := asking.Await(command.Context(), sent)
 	if answer != nil {
 		printRollout(out, answer)

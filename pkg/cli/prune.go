@@ -19,7 +19,7 @@ type pruneCommand struct {
 func newPrune(shared *hubFlags) *cobra.Command {
 	p := &pruneCommand{hubFlags: shared}
 	command := &cobra.Command{
-		Use: "prune", Short: "List held and kept copies, and delete them when told to", Args: cobra.NoArgs, RunE: doing(p.run),
+		Use: "prune", Short: "List held and kept copies, and delete them when told to", Args: cobra.NoArgs, RunE: shared.showing(p.run),
 		Example: `  secret-courier prune
   # Complete the removals that the breaker or --prune=false holds.
   secret-courier prune --yes
@@ -29,7 +29,7 @@ func newPrune(shared *hubFlags) *cobra.Command {
 	command.Flags().StringVar(&p.options.Cluster, "cluster", "", "Look only at this cluster, as NAME or NAMESPACE/NAME")
 	command.Flags().StringVar(&p.source, "source", "", "Take the copies of source `NAMESPACE/NAME`, whatever holds or keeps them")
 	command.Flags().BoolVar(&p.options.Delete, "yes", false, "Delete")
-	command.Flags().VarP(&p.format, "output", "o", "Print for scripts")
+	addOutput(command.Flags(), &p.format)
 	shared.addCredentials(command.Flags())
 	_ = command.RegisterFlagCompletionFunc("cluster", shared.completeClusters) // It fails only for a flag that does not exist.
 	return command
@@ -53,8 +53,8 @@ func (p *pruneCommand) run(command *cobra.Command, _ []string) error {
 	output := &pruneOutput{Result: prune.NewResult(), yes: p.options.Delete, bySource: p.options.Source != nil}
 	hub, err := p.connect()
 	if err == nil {
-		p.options.Access = p.access
+		p.options.Access, p.options.Progress = p.access, p.progress.reading
 		output.Result, err = prune.Run(command.Context(), hub, p.options)
 	}
-	return present(newScreen(command.OutOrStdout()), p.format, output, err)
+	return present(p.out, p.format, output, err)
 }

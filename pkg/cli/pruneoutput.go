@@ -34,7 +34,7 @@ func (o *pruneOutput) print(out screen) {
 		rows = append(rows, slices.Concat(cells(c.Cluster, c.Namespace+"/"+c.Name, c.Source), []cell{fateCell(c.Fate), {text: string(c.Cause)}, result}))
 	}
 	if len(rows) > 0 {
-		out.table([]string{"CLUSTER", "COPY", "SOURCE", "FATE", "CAUSE", "RESULT"}, rows)
+		out.table([]heading{{"CLUSTER", identity}, {"COPY", identity}, {"SOURCE", identity}, {"FATE", fact}, {"CAUSE", fact}, {"RESULT", remark}}, rows)
 		printAdvice(out, causes)
 		if o.yes {
 			out.line("Deleted %s.%s", words.Count(o.Summary.Deleted, "copy", "copies"), o.whySomeStay())

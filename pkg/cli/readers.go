@@ -29,8 +29,7 @@ type readersResult struct {
 
 // showReaders is status NAME --readers.
 func (s *statusCommand) showReaders(ctx context.Context) error {
-	look, err := revoke.Looker{Hub: s.hub, Access: s.access, Progress: showReading(s.out, s.format)}.Look(ctx, s.name)
-	s.out.progress("")
+	look, err := revoke.Looker{Hub: s.hub, Access: s.access, Progress: s.progress.reading}.Look(ctx, s.name)
 	switch {
 	case err != nil:
 		return err
@@ -48,20 +47,6 @@ func printLook(out screen, look *revoke.Look) {
 	printFindings(out, look.Report, look.Readers)
 	out.line("")
 	out.line("%s on %s; %s.", words.Count(look.Copies, "copy", "copies"), words.Count(look.Clusters, "cluster that was read", "clusters that were read"), readerCounts(look.Readers))
-}
-
-// showReading returns a function that shows how many clusters have been read, unless the output is for a script.
-func showReading(out screen, f format) func(read, all int) {
-	var shown time.Time
-	return func(read, all int) {
-		// A fleet that is read in a moment does not make the line flicker.
-		if read == 0 {
-			shown = time.Now()
-		} else if f == "" && time.Since(shown) > 200*time.Millisecond {
-			shown = time.Now()
-			out.progress(fmt.Sprintf("Read %d of %d clusters", read, all))
-		}
-	}
 }
 
 func dataChangedLine(source string, at *metav1.Time) string {
@@ -95,7 +80,7 @@ func printOldCopies(out screen, copies []revoke.OldCopy) {
 		rows = append(rows, []cell{{text: c.Cluster}, {text: c.Namespace + "/" + c.Name}, holdsCell(c.Holds, 0), {text: c.Message}})
 	}
 	out.line("")
-	out.table([]string{"CLUSTER", "COPY", "HOLDS", "MESSAGE"}, rows)
+	out.table([]heading{{"CLUSTER", identity}, {"COPY", identity}, {"HOLDS", fact}, {"MESSAGE", remark}}, rows)
 	printRest(out, len(copies)-len(rows), "copy", "copies")
 }
 
@@ -152,13 +137,13 @@ func printReaders(out screen, all []revoke.Reader) {
 	type row = *readerGroup
 	out.line("")
 	printColumns(out, []column[row]{
-		{heading: "CLUSTER", cell: func(g row) cell { return cell{text: words.FirstOf(g.clusters, 1)} }},
-		{heading: "NAMESPACE", cell: func(g row) cell { return cell{text: g.Namespace} }},
-		{heading: "WORKLOAD", cell: func(g row) cell { return cell{text: cmp.Or(g.Workload, "-")} }},
-		{heading: "POD", cell: podsCell},
-		{heading: "READS", cell: func(g row) cell { return cell{text: string(g.Reads)} }},
+		{heading: "CLUSTER", role: identity, cell: func(g row) cell { return cell{text: words.FirstOf(g.clusters, 1)} }},
+		{heading: "NAMESPACE", role: identity, cell: func(g row) cell { return cell{text: g.Namespace} }},
+		{heading: "WORKLOAD", role: useful, cell: func(g row) cell { return cell{text: cmp.Or(g.Workload, "-")} }},
+		{heading: "POD", role: identity, cell: podsCell},
+		{heading: "READS", role: useful, cell: func(g row) cell { return cell{text: string(g.Reads)} }},
 		{heading: "HOLDS", cell: func(g row) cell { return holdsCell(g.Holds, 0) }},
-		{heading: "TO REPLACE IT", cell: replaceCell, hidden: all[0].Holds == api.HoldsCurrent},
+		{heading: "TO REPLACE IT", role: remark, cell: replaceCell, hidden: all[0].Holds == api.HoldsCurrent},
 	}, shown)
 	printRest(out, rest, "Pod", "Pods")
 	for _, doubt := range doubts {

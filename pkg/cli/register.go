@@ -38,7 +38,7 @@ func newRegister(shared *hubFlags) *cobra.Command {
 	r := &registerCommand{hubFlags: shared}
 	command := &cobra.Command{
 		Use:   "register NAME (--from-context CONTEXT | --from-kubeconfig FILE)",
-		Short: "Add a cluster, with an account of its own that has the least rights", Args: cobra.ExactArgs(1), RunE: doing(r.run),
+		Short: "Add a cluster, with an account of its own that has the least rights", Args: cobra.ExactArgs(1), RunE: shared.showing(r.run),
 		Long: `Add a cluster. Your own access to it is used once, to make a ServiceAccount there. Only that account's token is stored on the hub.
 Run it again to renew the token. The rights, the token's lifetime and the account's namespace then stay as they were, unless a flag names them.`,
 		Example: `  secret-courier register edge01 --from-context edge01 --context hub -l env=prod
@@ -77,7 +77,7 @@ func (r *registerCommand) run(command *cobra.Command, args []string) error {
 	if err := r.loadAccess(); err != nil {
 		return err
 	}
-	out := newScreen(command.OutOrStdout())
+	out := r.out
 	if r.dryRun {
 		return r.preview(command.Context(), out)
 	}
@@ -89,10 +89,10 @@ func (r *registerCommand) run(command *cobra.Command, args []string) error {
 	if err := r.askController(ctx); err != nil {
 		return err
 	}
+	r.awaitLogin(r.options.Access.Config())
 	cluster := r.options.Cluster
 	out.line("Registering cluster %s ...", cluster)
 	err := register.Run(ctx, r.options, steps{out})
-	out.progress("")
 	if err != nil {
 		return err
 	}
@@ -134,7 +134,8 @@ func (r *registerCommand) preview(ctx context.Context, out screen) error {
 		return err
 	}
 	if rehearsal.Kept != "" {
-		out.line("# Kept from the last run: %s", rehearsal.Kept)
+		// A comment that was wrapped would no longer be YAML.
+		out.writeLines([]string{"# Kept from the last run: " + printable(rehearsal.Kept)})
 	}
 	out.line("# On the cluster:")
 	for _, object := range rehearsal.OnCluster {
@@ -150,14 +151,15 @@ func (r *registerCommand) preview(ctx context.Context, out screen) error {
 // steps prints a line for each step of a registration.
 type steps struct{ screen }
 
-func (s steps) Waiting(what string)             { s.progress(" • Waiting for " + what) }
+func (s steps) Waiting(what string)             { s.progress.say("Waiting for " + what) }
 func (s steps) Done(format string, args ...any) { s.marked("✓", green, format, args...) }
 func (s steps) Warn(format string, args ...any) { s.marked("!", yellow, format, args...) }
 
 func (s steps) marked(mark string, c colour, format string, args ...any) {
-	s.progress("")
-	s.write(" " + s.paint(cell{mark, c}) + " ")
-	s.line(format, args...)
+	lines := s.paragraph(" " + mark + " " + fmt.Sprintf(format, args...))
+	lines[0] = strings.Replace(lines[0], mark, s.paint(cell{mark, c}), 1)
+	s.writeLines(lines)
+	s.progress.say("Working on the next step")
 }
 
 // askController gives register what it needs to know of the controller. A cluster may be registered

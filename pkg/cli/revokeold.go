@@ -22,17 +22,17 @@ func newRevokeOld(shared *hubFlags) *cobra.Command {
 	r := &revokeOldCommand{waitCommand: waitCommand{hubFlags: shared}}
 	command := &cobra.Command{
 		Use: "revoke-old NAME --yes", Short: "After a leak: send the present value everywhere at once, and destroy the earlier ones",
-		Long: `Give every cluster the source's present value at once, with no waves, and destroy each earlier value that the hub stores, so that
-no rollback can return to it. Then wait as wait --for=safe-to-revoke does. It does not revoke anything at the credential's issuer.`,
+		Long: `Give every cluster the source's present value at once, with no waves, and destroy each earlier value that the hub stores, so that no rollback can return to it.
+Then wait as wait --for=safe-to-revoke does. It does not revoke anything at the credential's issuer.`,
 		Example: `  kubectl patch secret db -p '{"stringData":{"password":"new"}}'
   secret-courier revoke-old db --yes --timeout=10m`,
-		Args: cobra.ExactArgs(1), ValidArgsFunction: shared.completeSources, RunE: doing(r.run),
+		Args: cobra.ExactArgs(1), ValidArgsFunction: shared.completeSources, RunE: shared.showing(r.run),
 	}
 	shared.addNamespace(command, false)
 	command.Flags().BoolVar(&r.confirmed, "yes", false, "Do it; without this, only show what has an earlier value")
 	command.Flags().DurationVar(&r.timeout, "timeout", 30*time.Second, "How long to wait until it is safe to revoke; 0 looks once")
 	addTerms(command.Flags(), &r.terms)
-	command.Flags().VarP(&r.format, "output", "o", "Print for scripts")
+	addOutput(command.Flags(), &r.format)
 	shared.addCredentials(command.Flags())
 	return command
 }
@@ -56,7 +56,7 @@ func (r *revokeOldCommand) run(command *cobra.Command, args []string) error {
 	if err := checkTerms(r.terms); err != nil {
 		return err
 	}
-	result := r.newResult(command)
+	result := r.newResult()
 	waiter, err := r.prepare(args)
 	if err == nil {
 		err = r.destroy(command, waiter, result)
@@ -64,15 +64,14 @@ func (r *revokeOldCommand) run(command *cobra.Command, args []string) error {
 	if err == nil {
 		err = r.await(command, waiter, wait.SafeToRevoke(command.Context(), r.terms), result)
 	}
-	return present(newScreen(command.OutOrStdout()), r.format, result, err)
+	return present(r.out, r.format, result, err)
 }
 
 // destroy puts what it has found in the result if it goes no further.
 func (r *revokeOldCommand) destroy(command *cobra.Command, waiter *wait.Wait, result *waitResult) error {
-	out, name := newScreen(command.OutOrStdout()), waiter.Sources[0].Name
-	old := revoke.Old{Looker: revoke.Looker{Hub: waiter.Hub, Access: r.access, Progress: showReading(out, r.format)}, Name: name, Terms: r.terms}
+	out, name := r.out, waiter.Sources[0].Name
+	old := revoke.Old{Looker: revoke.Looker{Hub: waiter.Hub, Access: r.access, Progress: r.progress.reading}, Name: name, Terms: r.terms}
 	look, err := old.Prepare(command.Context())
-	out.progress("")
 	if err == nil && !r.confirmed {
 		if r.format == "" {
 			printLook(out, look)
@@ -85,6 +84,7 @@ func (r *revokeOldCommand) destroy(command *cobra.Command, waiter *wait.Wait, re
 		}
 		return fmt.Errorf("nothing was changed: %w", err)
 	}
+	r.progress.say("Destroying the earlier values")
 	if err := old.Destroy(command.Context(), look); err != nil {
 		return err
 	}

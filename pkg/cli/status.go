@@ -45,15 +45,14 @@ type statusCommand struct {
 
 	hub *lookup.Hub
 	// name is empty unless one source is asked about.
-	name          types.NamespacedName
-	out, warnings screen
+	name types.NamespacedName
 }
 
 func newStatus(shared *hubFlags) *cobra.Command {
 	s := &statusCommand{hubFlags: shared}
 	command := &cobra.Command{
 		Use: "status [NAME]", Short: "Show where sources have been delivered, and why targets wait",
-		Args: cobra.MaximumNArgs(1), ValidArgsFunction: shared.completeSources, RunE: doing(s.run),
+		Args: cobra.MaximumNArgs(1), ValidArgsFunction: shared.completeSources, RunE: shared.showing(s.run),
 		Example: `  secret-courier status -A
   secret-courier status git-token -n default
   # Who holds the current value, and who does not?
@@ -65,7 +64,7 @@ func newStatus(shared *hubFlags) *cobra.Command {
   secret-courier status -A -o json`,
 	}
 	shared.addNamespace(command, true)
-	command.Flags().VarP(&s.format, "output", "o", "Print for scripts")
+	addOutput(command.Flags(), &s.format)
 	command.Flags().BoolVarP(&s.watch, "watch", "w", false, "Print again at every change")
 	command.Flags().BoolVar(&s.allTargets, "all-targets", false, "List every target of the source, and what it holds")
 	command.Flags().StringVar(&s.cluster, "cluster", "", "Show what this cluster holds, as NAME or NAMESPACE/NAME")
@@ -104,7 +103,6 @@ func (s *statusCommand) run(command *cobra.Command, args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	s.out, s.warnings = newScreen(command.OutOrStdout()), newScreen(command.ErrOrStderr())
 	ctx := command.Context()
 	if s.allTargets {
 		if err := s.hub.CheckWatched(ctx, s.name.Namespace); err != nil {
@@ -139,12 +137,12 @@ func (s *statusCommand) showOverview(ctx context.Context, sources *lookup.Overvi
 		}
 		return s.noSource(ctx)
 	}
-	printNotes(s.warnings, words.NonEmpty(liveness.Warning(now.UnreportedSince)))
+	printNotes(s.complaints, words.NonEmpty(liveness.Warning(now.UnreportedSince)))
 	if s.name.Name == "" {
-		printNotes(s.warnings, words.ForbiddenNamespaces(controller.Scope))
+		printNotes(s.complaints, words.ForbiddenNamespaces(controller.Scope))
 	}
 	if now.Assumed {
-		printNotes(s.warnings, []string{holdings.AssumedNote})
+		printNotes(s.complaints, []string{holdings.AssumedNote})
 	}
 	return s.print(newOverview(now, controller))
 }
@@ -155,7 +153,7 @@ func (s *statusCommand) showCluster(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	printNotes(s.warnings, table.Notes)
+	printNotes(s.complaints, table.Notes)
 	if s.format != "" {
 		return encode(s.out, s.format, table)
 	}
@@ -172,7 +170,7 @@ func (s *statusCommand) showAllTargets(ctx context.Context) error {
 	if table.Source.Gone() && len(table.Targets)+len(table.Leftovers) == 0 {
 		return s.noSource(ctx)
 	}
-	printNotes(s.warnings, table.Notes)
+	printNotes(s.complaints, table.Notes)
 	if s.format != "" {
 		return encode(s.out, s.format, table.Table)
 	}
@@ -196,9 +194,9 @@ func (s *statusCommand) readController(ctx context.Context) (*controllerinfo.Inf
 		return controller, liveness
 	case s.name.Name != "" || liveness.Down != "":
 	case apierrors.IsForbidden(err):
-		s.warnings.line("warning: you may not read the controller's ConfigMap, so leftover copies are not shown; see secret-courier clusters")
+		s.complaints.line("warning: you may not read the controller's ConfigMap, so leftover copies are not shown; see secret-courier clusters")
 	default:
-		s.warnings.line("warning: held and kept copies are not shown: %v", err)
+		s.complaints.line("warning: held and kept copies are not shown: %v", err)
 	}
 	return &controllerinfo.Info{}, liveness
 }

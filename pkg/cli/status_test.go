@@ -76,7 +76,7 @@ func TestNoStoredStatusOrRecordMakesACommandPanicOrClaimADelivery(t *testing.T) 
 		printRemovals(out, overview{Removals: *scramble[map[string][]model.Removal](seed)})
 		if rollout := delivery.Status.Rollout; rollout != nil {
 			printRollout(out, rollout)
-			out.progress(rolloutLine(rollout))
+			out.line("%s", rolloutLine(rollout))
 			history{Items: rollout.History}.print(out)
 		}
 		// The second is for a caller who may not list Secrets.

@@ -22,21 +22,20 @@ import (
 // maxClusterColumns is how many clusters get a column each. With more, the table only counts them.
 const maxClusterColumns = 6
 
-// sourceColumns are the columns of the command status.
-func sourceColumns(deliveries []*api.SecretDelivery, withNamespace bool) []column[*api.SecretDelivery] {
+// sourceColumns are the columns of the command status. Each of the clusters gets one, and if there are none, they are counted.
+func sourceColumns(deliveries []*api.SecretDelivery, clusters []string, withNamespace bool) []column[*api.SecretDelivery] {
 	type row = *api.SecretDelivery
 	columns := []column[row]{
-		{heading: "SOURCE", cell: func(d row) cell { return nameCell(d.Namespace, d.Name, withNamespace) }},
+		{heading: "SOURCE", role: identity, cell: func(d row) cell { return nameCell(d.Namespace, d.Name, withNamespace) }},
 		{heading: "STATUS", cell: func(d row) cell { return reasonCell(string(readyReason(d)), readyReason(d)) }},
 		{heading: "TARGETS", cell: func(d row) cell { return fractionCell(d.Status.ReadyTargets, d.Status.Targets) }},
 	}
-	clusters := clustersWithColumns(deliveries)
 	for i, heading := range clusterHeadings(clusters) {
 		columns = append(columns, column[row]{heading: heading, cell: func(d row) cell { return clusterCell(&d.Status, clusters[i]) }})
 	}
 	return append(columns, []column[row]{
-		{heading: "CLUSTERS", cell: func(d row) cell { return fractionCell(d.Status.ReadyClusters, d.Status.Clusters) }, hidden: clusters != nil},
-		{heading: "WAITING", cell: func(d row) cell { return cell{text: words.ReasonCounts(d.Status.Reasons)} }, hidden: clusters != nil},
+		{heading: "CLUSTERS", role: useful, cell: func(d row) cell { return fractionCell(d.Status.ReadyClusters, d.Status.Clusters) }, hidden: clusters != nil},
+		{heading: "WAITING", role: remark, cell: func(d row) cell { return cell{text: words.ReasonCounts(d.Status.Reasons)} }, hidden: clusters != nil},
 		{
 			heading: "CERTIFICATE", cell: func(d row) cell { return expiryCell(d.Status.CertificateExpiry) },
 			hidden: !slices.ContainsFunc(deliveries, func(d row) bool { return expiresSoon(d.Status.CertificateExpiry) }),
@@ -49,7 +48,14 @@ func readyReason(delivery *api.SecretDelivery) api.Reason {
 }
 
 func printSources(out screen, deliveries []*api.SecretDelivery, withNamespace bool) {
-	printColumns(out, sourceColumns(deliveries, withNamespace), deliveries)
+	clusters := clustersWithColumns(deliveries)
+	sources := tableOf(sourceColumns(deliveries, clusters, withNamespace), deliveries)
+	if clusters != nil && !out.fitsWhole(sources) {
+		// Columns for only some of the clusters could hide the one with the fault.
+		sources = tableOf(sourceColumns(deliveries, nil, withNamespace), deliveries)
+		sources.omitted = []string{"a column for each cluster"}
+	}
+	out.printTable(sources)
 	for _, delivery := range deliveries {
 		if warning := delivery.Status.Warning; warning != "" {
 			out.line("Warning: %s/%s: %s", delivery.Namespace, delivery.Name, warning)
@@ -145,7 +151,7 @@ func printSource(out screen, name types.NamespacedName, st *api.SecretDeliverySt
 		})
 	}
 	out.line("")
-	out.table([]string{"CLUSTER", "NAMESPACE", "REASON", "FOR", "HOLDS", "MESSAGE"}, rows)
+	out.table([]heading{{"CLUSTER", identity}, {"NAMESPACE", identity}, {"REASON", fact}, {"FOR", useful}, {"HOLDS", fact}, {"MESSAGE", remark}}, rows)
 	if rest := st.Targets - st.ReadyTargets - held - len(rows); rest > 0 {
 		out.line("and %d more; in all: %s", rest, words.ReasonCounts(st.Reasons))
 		out.line("To see them: secret-courier status %s --all-targets", name)
@@ -171,7 +177,7 @@ func printRemovals(out screen, shown overview) {
 	})
 	listed := min(len(rows), api.MaxListed)
 	out.line("")
-	out.table([]string{"CLUSTER", "REMOVAL", "CAUSE", "COPIES", "SOURCES (UP TO 3)"}, rows[:listed])
+	out.table([]heading{{"CLUSTER", identity}, {"REMOVAL", fact}, {"CAUSE", fact}, {"COPIES", fact}, {"SOURCES (UP TO 3)", remark}}, rows[:listed])
 	if rest := len(rows) - listed + shown.UnlistedClusters; rest > 0 {
 		out.line("and %d more; secret-courier prune lists every copy", rest)
 	}

@@ -19,9 +19,10 @@ const (
 
 // follow is status --watch. It prints again whenever the overview changes, or a warning comes or goes.
 func (s *statusCommand) follow(ctx context.Context, sources *lookup.Overviews) error {
-	stop := sources.Follow(ctx, func(err error) { s.warnings.line("warning: this may be out of date: %v", err) })
+	stop := sources.Follow(ctx, func(err error) { s.complaints.line("warning: this may be out of date: %v", err) })
 	defer stop()
 	controller, liveness := s.readController(ctx)
+	s.progress.say("") // From here on, silence means that nothing has changed.
 	read, warned := time.Now(), false
 	for last := (overview{}); ; {
 		now := sources.Now(controller.Scope)
@@ -31,7 +32,7 @@ func (s *statusCommand) follow(ctx context.Context, sources *lookup.Overviews) e
 			if err := s.print(shown); err != nil {
 				return err
 			}
-			printNotes(s.warnings, words.NonEmpty(warning))
+			printNotes(s.complaints, words.NonEmpty(warning))
 			last, warned = shown, warning != ""
 		}
 		if !kube.Sleep(ctx, redrawInterval) {
@@ -50,7 +51,7 @@ func (s *statusCommand) beginFrame(first bool) {
 	switch {
 	case s.format == "yaml":
 		s.out.write("---\n")
-	case s.format == "" && s.out.terminal:
+	case s.format == "" && s.out.width() > 0:
 		s.out.write("\x1b[H\x1b[2J")
 	case s.format == "" && !first:
 		s.out.line("")

@@ -25,7 +25,7 @@ type unregisterCommand struct {
 func newUnregister(shared *hubFlags) *cobra.Command {
 	u := &unregisterCommand{hubFlags: shared}
 	command := &cobra.Command{
-		Use: "unregister CLUSTER [--yes | --forget]", Short: "Drain a cluster, and remove the account and the Secret that register made", Args: cobra.ExactArgs(1), RunE: doing(u.run),
+		Use: "unregister CLUSTER [--yes | --forget]", Short: "Drain a cluster, and remove the account and the Secret that register made", Args: cobra.ExactArgs(1), RunE: shared.showing(u.run),
 		Long: `Drain a cluster, and remove the account and the Secret that register made. Nothing else is deleted: any other object that registers the cluster stays, drained.
 Your own access to the cluster deletes the account. If a step fails, run it again.`,
 		Example: `  # See what would go.
@@ -80,8 +80,11 @@ func (u *unregisterCommand) remove(command *cobra.Command, hub *lookup.Hub, aske
 	if options.Access, options.Kubeconfig, err = u.load(u.hubFlags); err != nil {
 		return err
 	}
-	ctx, out, complaints := command.Context(), newScreen(command.OutOrStdout()), newScreen(command.ErrOrStderr())
+	ctx, out, complaints := command.Context(), u.out, u.complaints
+	u.progress.say("Reading the hub and the cluster")
+	giveUp := u.awaitClusterLogin(options)
 	removal, err := unregister.Prepare(ctx, options)
+	giveUp()
 	if err != nil {
 		return err
 	}
@@ -99,7 +102,6 @@ func (u *unregisterCommand) remove(command *cobra.Command, hub *lookup.Hub, aske
 	}
 	out.line("Unregistering cluster %s ...", removal.ID)
 	err = removal.Run(ctx, steps{out})
-	out.progress("")
 	switch {
 	case err != nil:
 		printCopies(complaints, removal.Record, holdings.AwaitsDrain)
@@ -112,12 +114,25 @@ func (u *unregisterCommand) remove(command *cobra.Command, hub *lookup.Hub, aske
 	return nil
 }
 
+// awaitClusterLogin is awaitLogin for the way to the cluster. If no flag names that, it may be any user of the kubeconfig.
+func (u *unregisterCommand) awaitClusterLogin(options unregister.Options) (giveUp func()) {
+	if options.Access != nil {
+		return u.awaitLogin(options.Access.Config())
+	}
+	for _, user := range options.Kubeconfig.AuthInfos {
+		if mayPrompt(user.Exec) {
+			return u.progress.hold()
+		}
+	}
+	return func() {}
+}
+
 func (u *unregisterCommand) forgetRecord(command *cobra.Command, hub *lookup.Hub, asked remote.ID) error {
 	record, err := request.Forget(command.Context(), hub, asked, u.contextNamespace())
 	if err != nil {
 		return err
 	}
-	out := newScreen(command.OutOrStdout())
+	out := u.out
 	printCopies(out, record, func(api.TargetGroup) bool { return true })
 	out.line("Forgot %s. If it lives on, it may still have these copies, and no command counts them any more.", record.Cluster)
 	return nil

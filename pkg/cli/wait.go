@@ -54,7 +54,7 @@ func newWait(shared *hubFlags) *cobra.Command {
 	w := &waitCommand{hubFlags: shared}
 	command := &cobra.Command{
 		Use: "wait NAME...", Short: "Wait until sources, as they are now, have reached every target",
-		Args: cobra.MinimumNArgs(1), ValidArgsFunction: shared.completeSources, RunE: doing(w.run),
+		Args: cobra.MinimumNArgs(1), ValidArgsFunction: shared.completeSources, RunE: shared.showing(w.run),
 		Example: `  secret-courier wait git-token regcred -n default --timeout=2m
   # After a rotation: does any copy or Pod still have the old value?
   secret-courier wait git-token --for=safe-to-revoke --timeout=10m
@@ -68,7 +68,7 @@ func newWait(shared *hubFlags) *cobra.Command {
 	command.Flags().StringVar(&w.condition, "for", "ready", "What to wait for: ready, safe-to-revoke, or removed from every cluster")
 	addTerms(command.Flags(), &w.terms)
 	command.Flags().StringVar(&w.target, "target", "", "Wait only for the copy at `CLUSTER/NAMESPACE`, by reading it")
-	command.Flags().VarP(&w.format, "output", "o", "Print for scripts")
+	addOutput(command.Flags(), &w.format)
 	shared.addCredentials(command.Flags())
 	return command
 }
@@ -78,34 +78,36 @@ func (w *waitCommand) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	result := w.newResult(command)
+	result := w.newResult()
 	waiter, err := w.prepare(args)
 	if err == nil {
 		err = w.await(command, waiter, condition, result)
 	}
-	return present(newScreen(command.OutOrStdout()), w.format, result, err)
+	return present(w.out, w.format, result, err)
 }
 
-func (w *waitCommand) newResult(command *cobra.Command) *waitResult {
-	return &waitResult{Items: []waitItem{}, complaints: newScreen(command.ErrOrStderr()), terms: w.terms}
+func (w *waitCommand) newResult() *waitResult {
+	return &waitResult{Items: []waitItem{}, complaints: w.complaints, terms: w.terms}
 }
 
 // await shows the progress of a wait, and puts its outcome in the result.
 func (w *waitCommand) await(command *cobra.Command, waiter *wait.Wait, condition wait.Condition, result *waitResult) error {
-	out := newScreen(command.OutOrStdout())
-	waiter.Reading = showReading(out, w.format)
-	waiter.Progress = func(waiting []*wait.Source) {
-		if w.format == "" {
-			out.progress(progressLine(waiting, len(waiter.Sources)))
+	// After the first round, what is still missing says more than a count that starts again with each.
+	counting := true
+	waiter.Reading = func(read, all int) {
+		if counting {
+			w.progress.reading(read, all)
 		}
 	}
+	waiter.Progress = func(waiting []*wait.Source) {
+		counting = false
+		w.progress.say(cmp.Or(progressLine(waiting, len(waiter.Sources)), "Waiting"))
+	}
 	waiter.Warn = func(warning string) {
-		out.progress("")
 		result.Notes = []string{warning}
 		printNotes(result.complaints, result.Notes)
 	}
 	err := waiter.Run(command.Context(), condition, w.timeout)
-	out.progress("")
 	for _, s := range waiter.Sources {
 		result.Items = append(result.Items, waitItem{
 			Source: s.Name.String(), Done: s.Done(), Message: s.Message(), Status: s.Status, Remaining: s.Remaining, Report: s.Found,

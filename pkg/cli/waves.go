@@ -70,9 +70,9 @@ func printRollout(out screen, rollout *api.RolloutStatus) {
 	default:
 		out.line("Version %d is rolling out. Until its wave begins, a cluster holds version %d.", rollout.Version, rollout.StableVersion)
 	}
-	heading := "CLUSTERS"
+	counted := "CLUSTERS"
 	if holdings.UnderWay(rollout) {
-		heading = "HEALTHY"
+		counted = "HEALTHY"
 	}
 	var rows [][]cell
 	for _, wave := range holdings.Waves(rollout) {
@@ -96,7 +96,7 @@ func printRollout(out screen, rollout *api.RolloutStatus) {
 	}
 	if len(rows) > 0 {
 		out.line("")
-		out.table([]string{"WAVE", "SELECTS", heading, "STATE"}, rows)
+		out.table([]heading{{"WAVE", fact}, {"SELECTS", phrase}, {counted, phrase}, {"STATE", phrase}}, rows)
 	}
 	if rollout.Message != "" {
 		out.line("")

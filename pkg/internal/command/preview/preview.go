@@ -36,6 +36,8 @@ type Options struct {
 	ContextNamespace string
 	Strict           bool
 	Access           cache.Access
+	// Progress is survey.Survey.Progress.
+	Progress func(read, all int)
 }
 
 // Run fills in a plan. It returns an error if none could be made, if a manifest is invalid, or if the plan fails --strict.
@@ -68,7 +70,7 @@ func Run(ctx context.Context, h *lookup.Hub, options Options, output *Plan) erro
 
 	ids, unusable := chooseClusters(b, applied, hasManifests)
 	search := survey.LikelyNamespaces(visible.controller, world, slices.Concat(namespaces, applied.formerTargets())...)
-	inspections, release, err := survey.Survey{Access: options.Access, Hub: visible.view.Hub, Sight: visible.sight, Search: search}.Inspect(ctx, world, ids)
+	inspections, release, err := survey.Survey{Access: options.Access, Hub: visible.view.Hub, Sight: visible.sight, Search: search, Progress: options.Progress}.Inspect(ctx, world, ids)
 	if err != nil {
 		return err
 	}

@@ -30,6 +30,8 @@ type Options struct {
 	// Delete is --yes. Without it, nothing is written.
 	Delete bool
 	Access cache.Access
+	// Progress is survey.Survey.Progress.
+	Progress func(read, all int)
 }
 
 // Run returns an error unless all that was asked for is known to be done. Its result is never nil, and has what was found until then.
@@ -59,7 +61,7 @@ func Run(ctx context.Context, h *lookup.Hub, options Options) (*Result, error) {
 	if options.Source != nil {
 		first = []string{options.Source.Namespace}
 	}
-	clusters := survey.Survey{Access: options.Access, Hub: view.Hub, Search: survey.LikelyNamespaces(controller, world, first...), Thorough: true}
+	clusters := survey.Survey{Access: options.Access, Hub: view.Hub, Search: survey.LikelyNamespaces(controller, world, first...), Thorough: true, Progress: options.Progress}
 	inspections, release, err := clusters.Inspect(ctx, world, ids)
 	if err != nil {
 		return result, err

@@ -19,6 +19,9 @@ type Access struct {
 	cluster clientcmdapi.Cluster
 }
 
+// Config is for a caller that wraps its transport, before any request is made.
+func (a *Access) Config() *rest.Config { return a.config }
+
 // FromFile takes the current context of a kubeconfig, or its only one. The file may be a pipe.
 func FromFile(path string) (*Access, error) {
 	text, err := os.ReadFile(path)

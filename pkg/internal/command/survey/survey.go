@@ -4,6 +4,7 @@ package survey
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -34,6 +35,8 @@ type Survey struct {
 	Search func(remote.ID) []string
 	// Thorough is reconcile.Input.Thorough.
 	Thorough bool
+	// Progress, unless nil, is told how many of the clusters have been read. It is never called twice at once.
+	Progress func(read, all int)
 }
 
 // LikelyNamespaces returns where to look for copies on a cluster that may not be listed in full, the likeliest namespace first.
@@ -77,10 +80,12 @@ func (s Survey) inspectOnce(ctx context.Context, world *routing.World, ids []rem
 		return nil, nil, err
 	}
 	inspections, caches := make([]*inspect.Inspection, len(ids)), make([]*cache.Cache, len(ids))
+	oneRead := s.count(len(ids))
 	var group errgroup.Group
 	group.SetLimit(Parallel)
 	for i, id := range ids {
 		group.Go(func() error {
+			defer oneRead()
 			changed := make(chan struct{}, 1)
 			caches[i] = pool.NewCache(ctx, world.Clusters[id], world.Policy, cache.Signal(changed))
 			inspector := &inspect.Inspector{Cache: caches[i], Applier: apply.New(s.Hub), Changed: changed, Sight: s.Sight, Thorough: s.Thorough}
@@ -99,4 +104,20 @@ func (s Survey) inspectOnce(ctx context.Context, world *routing.World, ids []rem
 			open.Close()
 		}
 	}, nil
+}
+
+// count reports that no cluster has been read yet, and returns the function that reports each one.
+func (s Survey) count(all int) (oneRead func()) {
+	if s.Progress == nil {
+		return func() {}
+	}
+	var mu sync.Mutex
+	read := 0
+	s.Progress(read, all)
+	return func() {
+		mu.Lock()
+		defer mu.Unlock()
+		read++
+		s.Progress(read, all)
+	}
 }
