@@ -77,7 +77,7 @@ func (h *history) check(at remote.ID, written *corev1.Secret) {
 	if token == before || token == "override" {
 		return
 	}
-	state := h.load()
+	state := cmp.Or(h.load(), &State{})
 	if before != "override" && numberOf(token) < numberOf(before) && !h.mayGoBack.Has(at) && state.Phase != api.RolloutRolledBack && !route.IsException(at) {
 		h.Fatalf("%s went back from %s to %s, and nobody had asked: %s", at, before, token, h.stored[h.name].state)
 	}
@@ -86,7 +86,7 @@ func (h *history) check(at remote.ID, written *corev1.Secret) {
 	case before == "" && state.Survey == source.SurveyFilling:
 		h.filled.Insert(token) // It replaces nothing, and is not known to have failed anywhere.
 	case before == "" && h.filled.Has(token):
-	case state == nil || route.On(at).Pin.Trial() == "":
+	case state.Version == 0 || route.On(at).Pin.Trial() == "":
 		h.Fatalf("%s got %s in place of %q outside any wave: %s", at, token, before, h.stored[h.name].state)
 	case !slices.Contains(route.Waves[0], at) && h.beyondFirstWave.Insert(at).Len() > 1:
 		h.Fatalf("%s has gone to %v, and no earlier wave had passed with it: %s", token, h.beyondFirstWave.UnsortedList(), h.stored[h.name].state)

@@ -368,7 +368,9 @@ func (m *simulation) perform(at remote.ID, request reconcile.Request) (applied r
 	switch c := m.clusters[at]; request := request.(type) {
 	case reconcile.Delete:
 		if request.Key == targetOf(c.copy) {
-			if c.former != nil && !request.Drains && m.wrote != nil {
+			// A deleted source's copy is removed if its successor is invalid. It then gives way to nothing, whatever else is there.
+			isOrphan := m.source.Err != nil && model.NewSecret(c.copy).Stamp.Source != m.name
+			if c.former != nil && !request.Drains && !isOrphan && m.wrote != nil {
 				m.wrote(at, c.former)
 			}
 			c.copy = c.former
