@@ -373,9 +373,19 @@ spec:
                   TokenRenewed is set.
                 format: date-time
                 type: string
+              tokenFirstSeen:
+                description: TokenFirstSeen is when the controller first saw the token
+                  of TokenExpiry, if that does not say when it was issued.
+                format: date-time
+                type: string
               tokenRenewed:
                 description: TokenRenewed is set while something keeps replacing,
-                  in good time, a token that lasts a day or less.
+                  in good time, a token that lasts a day or less. It takes two renewals
+                  in a row.
+                type: boolean
+              tokenReplaced:
+                description: TokenReplaced is set if the token of TokenExpiry lasts
+                  a day or less, and has replaced another before that ended.
                 type: boolean
             required:
             - cluster

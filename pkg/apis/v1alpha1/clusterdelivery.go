@@ -98,7 +98,13 @@ type ClusterDeliveryStatus struct {
 	// TokenExpiry is the end of the token in the cluster's credentials, if that is a JWT which has one. It is absent while TokenRenewed is set.
 	// +optional
 	TokenExpiry *metav1.Time `json:"tokenExpiry,omitempty"`
-	// TokenRenewed is set while something keeps replacing, in good time, a token that lasts a day or less.
+	// TokenFirstSeen is when the controller first saw the token of TokenExpiry, if that does not say when it was issued.
+	// +optional
+	TokenFirstSeen *metav1.Time `json:"tokenFirstSeen,omitempty"`
+	// TokenReplaced is set if the token of TokenExpiry lasts a day or less, and has replaced another before that ended.
+	// +optional
+	TokenReplaced bool `json:"tokenReplaced,omitempty"`
+	// TokenRenewed is set while something keeps replacing, in good time, a token that lasts a day or less. It takes two renewals in a row.
 	// +optional
 	TokenRenewed bool `json:"tokenRenewed,omitempty"`
 	// Expires is the earlier of CertificateExpiry and TokenExpiry, with what ends then and how to renew it.

@@ -157,6 +157,10 @@ func (in *ClusterDeliveryStatus) DeepCopyInto(out *ClusterDeliveryStatus) {
 		in, out := &in.TokenExpiry, &out.TokenExpiry
 		*out = (*in).DeepCopy()
 	}
+	if in.TokenFirstSeen != nil {
+		in, out := &in.TokenFirstSeen, &out.TokenFirstSeen
+		*out = (*in).DeepCopy()
+	}
 	if in.Expires != nil {
 		in, out := &in.Expires, &out.Expires
 		*out = new(CredentialExpiry)

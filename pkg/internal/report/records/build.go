@@ -125,6 +125,7 @@ func (b *builder) keepState(previous *Record) {
 	record := b.next.record
 	record.Kind, record.Registrations, record.Labels, record.CertificateExpiry = fresh.Kind, fresh.Registrations, fresh.Labels, fresh.CertificateExpiry
 	record.TokenExpiry, record.TokenRenewed, record.Expires = fresh.TokenExpiry, fresh.TokenRenewed, fresh.Expires
+	record.TokenFirstSeen, record.TokenReplaced = fresh.TokenFirstSeen, fresh.TokenReplaced
 	record.Fingerprints, record.DisplayName, record.Grants = fresh.Fingerprints, fresh.DisplayName, fresh.Grants
 	record.Outline = fresh.Outline
 }

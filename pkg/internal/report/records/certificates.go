@@ -43,12 +43,18 @@ func (m *memory) describeExpiries(record, previous *Record, cluster *remote.Clus
 	if first := certificate.First(m.certificates); !first.IsZero() {
 		record.CertificateExpiry = &metav1.Time{Time: first}
 	}
+	m.token = m.token.recall(previous)
 	// Nothing renews a token from register but another run of that.
-	record.TokenRenewed = model.RegisterCommand(cluster) == "" && m.token.isRenewed(previous, now)
+	if model.RegisterCommand(cluster) == "" {
+		record.TokenReplaced, record.TokenRenewed = m.token.renewals(previous, now)
+	}
 	if record.TokenRenewed {
 		due = m.token.due(true)
 	} else if !m.token.expires.IsZero() {
 		record.TokenExpiry = &metav1.Time{Time: m.token.expires}
+		if m.token.undated {
+			record.TokenFirstSeen = &metav1.Time{Time: m.token.issued}
+		}
 	}
 	if all := m.expiries(record); len(all) > 0 {
 		first := slices.MinFunc(all, func(a, b certificate.Expiry) int { return a.NotAfter.Compare(b.NotAfter) })

@@ -14,15 +14,18 @@ const (
 )
 
 // tokenLife is when a registration's token begins and ends. It is zero if there is no token, or that has no known end.
-type tokenLife struct{ issued, expires time.Time }
+type tokenLife struct {
+	issued, expires time.Time
+	// undated is set if the token does not say when it was issued. It then counts from when it was first seen.
+	undated bool
+}
 
-// newTokenLife takes a token that does not say when it was issued for a new one.
 func newTokenLife(claims jwt.Claims, now time.Time) tokenLife {
 	switch {
 	case claims.Expires.IsZero():
 		return tokenLife{}
 	case claims.Issued.IsZero():
-		return tokenLife{issued: now, expires: claims.Expires}
+		return tokenLife{issued: now.Truncate(time.Second), expires: claims.Expires, undated: true}
 	}
 	return tokenLife{issued: claims.Issued, expires: claims.Expires}
 }
@@ -41,11 +44,30 @@ func (t tokenLife) due(isRenewed bool) time.Time {
 	return t.expires.Add(-tokenNotice)
 }
 
-// isRenewed reports whether the token is short-lived, is not due, and has replaced another such token. It goes by
-// the cluster's previous record, which may be nil, so that a restart or another shard's holder comes to the same answer.
-func (t tokenLife) isRenewed(previous *Record, now time.Time) bool {
-	if t.expires.IsZero() || t.length() > shortLived || !now.Before(t.due(true)) || previous == nil {
-		return false
+// isShownBy reports whether a record, which may be nil, has this token's end.
+func (t tokenLife) isShownBy(record *Record) bool {
+	return record != nil && record.TokenExpiry != nil && record.TokenExpiry.Time.Equal(t.expires)
+}
+
+// recall dates an undated token by the cluster's previous record, which may be nil. Otherwise each restart would make it new, and clear its alert.
+func (t tokenLife) recall(previous *Record) tokenLife {
+	if t.undated && t.isShownBy(previous) && previous.TokenFirstSeen != nil {
+		t.issued = previous.TokenFirstSeen.Time
 	}
-	return previous.TokenRenewed || (previous.TokenExpiry != nil && previous.TokenExpiry.Time.Before(t.expires))
+	return t
+}
+
+// renewals reports whether a short-lived token has replaced another in time, and whether that keeps happening. One replacement may
+// have been by hand. It goes by the cluster's previous record, which may be nil, so that a restart or another shard's holder comes to the same answer.
+func (t tokenLife) renewals(previous *Record, now time.Time) (replaced, renewed bool) {
+	switch {
+	case t.expires.IsZero() || t.length() > shortLived || !now.Before(t.due(true)) || previous == nil:
+		return false, false
+	case previous.TokenRenewed:
+		return false, true
+	case t.isShownBy(previous):
+		return previous.TokenReplaced, false
+	}
+	inTime := previous.TokenExpiry != nil && previous.TokenExpiry.After(t.issued) && previous.TokenExpiry.Time.Before(t.expires)
+	return inTime && !previous.TokenReplaced, inTime && previous.TokenReplaced
 }
