@@ -18,10 +18,11 @@ type SourceOutline struct {
 	// +optional
 	Paused bool `json:"paused,omitempty"`
 	// Meant has the cluster that each entry of clusters stands for, on a hub whose clusters can have display names.
+	// It has "withheld" for a display name of a cluster that the source may not use.
 	// +optional
 	// +mapType=atomic
 	Meant map[string]string `json:"meant,omitempty"`
-	// Excluded has the clusters whose display names each entry of exclude-clusters has matched.
+	// Excluded has the clusters whose display names each entry of exclude-clusters has matched, among those that the source looks at and may use.
 	// +optional
 	// +mapType=atomic
 	Excluded map[string]ExcludedClusters `json:"excluded,omitempty"`

@@ -346,14 +346,16 @@ spec:
                           type: string
                       type: object
                     description: Excluded has the clusters whose display names each
-                      entry of exclude-clusters has matched.
+                      entry of exclude-clusters has matched, among those that the
+                      source looks at and may use.
                     type: object
                     x-kubernetes-map-type: atomic
                   meant:
                     additionalProperties:
                       type: string
-                    description: Meant has the cluster that each entry of clusters
-                      stands for, on a hub whose clusters can have display names.
+                    description: |-
+                      Meant has the cluster that each entry of clusters stands for, on a hub whose clusters can have display names.
+                      It has "withheld" for a display name of a cluster that the source may not use.
                     type: object
                     x-kubernetes-map-type: atomic
                   name:

@@ -75,13 +75,12 @@ func (b *statusBuilder) addRoute(route *routing.Route) {
 		return
 	}
 	for _, refusal := range route.Refusals {
-		// The name may be that of a cluster whose record is not known, which checkGaps reports.
-		mayExist := refusal.Problem.Reason == api.ReasonClusterNotFound &&
-			len(b.hub.clusterGaps.matching(func(namespace string) bool { return b.after.MayMean(src, refusal.Cluster, namespace) })) > 0
+		mayExist := refusal.Problem.Reason == api.ReasonClusterNotFound && b.mayMeanUnknown(src, refusal.Cluster)
 		if !mayExist && (asked || mayBeAmong(b.affected, refusal.Cluster)) {
 			b.wait(src.Name, refusal.Cluster.String(), model.Key{}, refusal.Problem)
 		}
 	}
+	b.checkWithheld(route)
 	if !asked {
 		return
 	}
@@ -95,7 +94,7 @@ func (b *statusBuilder) addRoute(route *routing.Route) {
 	switch {
 	case route.Incomplete != nil && src.Spec.ClusterSelector != nil:
 		b.wait(src.Name, "", model.Key{}, route.Incomplete)
-	case len(route.Refusals)+len(route.Clusters) == 0 && len(b.hub.clusterGaps.matching(func(namespace string) bool { return b.dependsOn(src.Name, namespace) })) == 0:
+	case len(route.Refusals)+len(route.Clusters) == 0 && !b.mayReachUnknown(src.Name):
 		b.wait(src.Name, "", model.Key{}, status.NoTargets(route))
 	}
 	b.remarkOnNamespaces(route)
@@ -139,18 +138,18 @@ func (b *statusBuilder) addCluster(id remote.ID) {
 			holding.Insert(name)
 		}
 	}
-	if len(had)+len(has)+len(holding) == 0 {
-		return
-	}
-	if record.Omitted > 0 {
+	isShown := len(had)+len(has)+len(holding) > 0
+	if record.Omitted > 0 && (isShown || b.mayHoldUnlisted(id)) {
 		b.output.undecided(id.String(), holdings.RecordGap(record)+", so it is not known which copies would be held; "+useFullPlan)
+	}
+	if !isShown {
+		return
 	}
 	b.addTargets(id, record)
 	fates := b.addFates(id, record)
 	for _, name := range slices.SortedFunc(maps.Keys(had.Union(has).Union(holding)), model.CompareKeys) {
-		// An invalid source, or one with a typo, reaches fewer clusters than it has copies on.
 		was, is := b.before.Routes[name], b.after.Routes[name]
-		isHeld := holding.Has(name) && was != nil && (was.Source.Err != nil || was.Edit != nil)
+		isHeld := holding.Has(name) && isFaulty(was)
 		change := ClusterChange{Source: name.String(), Cluster: id.String()}
 		switch {
 		case has.Has(name) && !had.Has(name) && !isHeld:
@@ -165,6 +164,19 @@ func (b *statusBuilder) addCluster(id remote.ID) {
 		}
 		b.output.Changes = append(b.output.Changes, change)
 	}
+}
+
+// isFaulty reports whether a source is invalid, or may have a typo. It then reaches fewer clusters than it has copies on. The route may be nil.
+func isFaulty(route *routing.Route) bool {
+	return route != nil && (route.Source.Err != nil || route.Edit != nil)
+}
+
+// mayHoldUnlisted reports whether the plan would show copies on a cluster that no source in it reaches, were they in its record.
+// Not every record that is cut short counts, or one tenant's large cluster would fail all the others' plans.
+func (b *statusBuilder) mayHoldUnlisted(id remote.ID) bool {
+	return b.affected.Has(id) || slices.ContainsFunc(b.asked.UnsortedList(), func(name model.Key) bool {
+		return isFaulty(b.before.Routes[name]) && (id == remote.InCluster || (b.dependsOn(name, id.Namespace) && b.before.Permits(name.Namespace, id)))
+	})
 }
 
 func describeFate(leftover model.Leftover) string {

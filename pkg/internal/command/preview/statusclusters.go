@@ -26,6 +26,9 @@ import (
 
 const useFullPlan = "plan without --status-only"
 
+// kubeconfigSuffix ends the name of the Secret with a Cluster API cluster's credentials.
+const kubeconfigSuffix = "-kubeconfig"
+
 func objectOf(registration remote.Registration) manifest.Object {
 	return manifest.Object{Kind: registration.Kind, Name: model.Key{Namespace: registration.Namespace, Name: registration.Name}}
 }
@@ -183,7 +186,7 @@ func (o *statusOverlay) removeRegistration(m *manifest.Manifest) {
 
 // servedBy returns the Cluster API cluster whose kubeconfig Secret a manifest gives, or nil.
 func (o *statusOverlay) servedBy(m *manifest.Manifest) *remote.Cluster {
-	name, isKubeconfig := strings.CutSuffix(m.Secret.Name, "-kubeconfig")
+	name, isKubeconfig := strings.CutSuffix(m.Secret.Name, kubeconfigSuffix)
 	if cluster := o.next.Clusters[remote.ID{Namespace: m.Secret.Namespace, Name: name}]; isKubeconfig && cluster != nil && cluster.Lifecycle != nil {
 		return cluster
 	}

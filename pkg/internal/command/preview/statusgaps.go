@@ -11,6 +11,7 @@ import (
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/model"
+	"github.com/secret-courier/secret-courier/pkg/internal/report/records"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/outline"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/routing"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/source"
@@ -56,13 +57,18 @@ func (g gaps) addBehind(kind string, keys ...string) {
 	}
 }
 
-func (g gaps) addFull(namespace, kind, name string) {
-	g.add(namespace, fmt.Errorf("the %s of %s has no room for all that decides its route; shorten its labels and annotations, or plan without --status-only", kind, name))
+// sourceGap returns why it is not known what a source of some name asks for, or whether there is one. Otherwise it returns nil.
+func (h *recordedHub) sourceGap(name model.Key) error {
+	if h.fullSources.Has(name) {
+		return errFull("SecretDelivery", name)
+	}
+	return h.sourceGaps.in(name.Namespace)
 }
 
 // compareWithCensus drops the objects that cannot be planned with, and notes the gaps.
 func (h *recordedHub) compareWithCensus() {
 	census, sources, clusters := h.controller.Census, outline.Digests{}, outline.Digests{}
+	h.fullSources, h.fullClusters = sets.New[model.Key](), map[remote.ID]*records.Record{}
 	// The controller can no longer update or delete the objects in a namespace that it does not read.
 	maps.DeleteFunc(h.sources, func(name model.Key, _ *api.SourceOutline) bool { return !h.controller.Reads(name.Namespace) })
 	for name, o := range h.sources {
@@ -71,7 +77,7 @@ func (h *recordedHub) compareWithCensus() {
 		case o == nil:
 			h.sourceGaps.addBehind("SecretDelivery", name.Namespace)
 		case o.Omitted:
-			h.sourceGaps.addFull(name.Namespace, "SecretDelivery", name.String())
+			h.fullSources.Insert(name)
 		default:
 			continue
 		}
@@ -88,7 +94,7 @@ func (h *recordedHub) compareWithCensus() {
 			continue
 		case record.Outline != nil && record.Outline.Omitted:
 			clusters.AddCluster(id, record.DisplayName, record.Labels, record.Outline)
-			h.clusterGaps.addFull(id.Namespace, "ClusterDelivery", id.String())
+			h.fullClusters[id] = record
 		default:
 			h.clusterGaps.addBehind("ClusterDelivery", id.Namespace)
 		}
@@ -118,26 +124,56 @@ func (b *statusBuilder) checkGaps() (first error) {
 		}
 	}
 	for _, name := range slices.SortedFunc(maps.Keys(b.asked), model.CompareKeys) {
-		fail(name.String(), b.hub.sourceGaps.in(name.Namespace))
+		fail(name.String(), b.hub.sourceGap(name))
+		fail(name.String(), b.fullClustersOf(name)...)
 		fail(name.String(), b.hub.clusterGaps.matching(func(namespace string) bool { return b.dependsOn(name, namespace) })...)
 	}
 	for _, namespace := range sets.List(b.registeringIn) {
 		fail("the clusters in "+namespace, b.hub.clusterGaps.in(namespace))
 	}
+	for _, id := range slices.SortedFunc(maps.Keys(b.hub.fullClusters), model.CompareIDs) {
+		fail(id.String(), b.changeToFullCluster(id))
+	}
 	for _, id := range slices.SortedFunc(maps.Keys(b.changed), model.CompareIDs) {
+		fail(id.String(), b.fullSourcesOn(id)...)
 		// A source with no grant can have no copy there, but can come to wait as Forbidden, which is not this change's fault.
 		fail(id.String(), b.hub.sourceGaps.matching(func(home string) bool { return b.before.Permits(home, id) || b.after.Permits(home, id) })...)
 	}
 	return first
 }
 
-// dependsOn reports whether the clusters of a namespace bear on a source, as it is, as it was last accepted, or as it would be.
-func (b *statusBuilder) dependsOn(name model.Key, namespace string) bool {
+// anyForm reports whether a source passes a test as it is, as it was last accepted, or as it would be.
+func (b *statusBuilder) anyForm(name model.Key, test func(*routing.World, *source.Source) bool) bool {
 	if remembered := b.before.Ledger.Sources[name]; remembered != nil && remembered.Accepted != nil &&
-		b.before.DependsOn(&source.Source{Name: name, Spec: remembered.Accepted.Spec()}, namespace) {
+		test(b.before, &source.Source{Name: name, Spec: remembered.Accepted.Spec()}) {
 		return true
 	}
 	return slices.ContainsFunc([]*routing.World{b.before, b.after}, func(world *routing.World) bool {
-		return world.Sources[name] != nil && world.DependsOn(world.Sources[name], namespace)
+		return world.Sources[name] != nil && test(world, world.Sources[name])
 	})
+}
+
+// dependsOn reports whether the clusters of a namespace bear on any form of a source.
+func (b *statusBuilder) dependsOn(name model.Key, namespace string) bool {
+	return b.anyForm(name, func(world *routing.World, src *source.Source) bool { return world.DependsOn(src, namespace) })
+}
+
+// mayMeanUnknown reports whether an entry of a source's clusters may stand for one whose record is not known, which checkGaps reports.
+func (b *statusBuilder) mayMeanUnknown(src *source.Source, asked remote.ID) bool {
+	for id, record := range b.hub.fullClusters {
+		if b.after.MayName(src, asked, id, record.DisplayName) {
+			return true
+		}
+	}
+	return len(b.hub.clusterGaps.matching(func(namespace string) bool { return b.after.MayMean(src, asked, namespace) })) > 0
+}
+
+// mayReachUnknown reports whether a source may reach a cluster whose record is not known.
+func (b *statusBuilder) mayReachUnknown(name model.Key) bool {
+	for id := range b.hub.fullClusters {
+		if b.maySelect(name, id) {
+			return true
+		}
+	}
+	return len(b.hub.clusterGaps.matching(func(namespace string) bool { return b.dependsOn(name, namespace) })) > 0
 }

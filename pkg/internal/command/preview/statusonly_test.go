@@ -174,7 +174,7 @@ func settle(t fataler, world *routing.World) (map[remote.ID]map[model.Key]*model
 	copies := map[remote.ID]map[model.Key]*model.Secret{}
 	for id, cluster := range world.Clusters {
 		copies[id] = map[model.Key]*model.Secret{}
-		record := &records.Record{Cluster: id.String(), Labels: cluster.Labels, Listed: true, Outline: outline.OfCluster(world, cluster)}
+		record := &records.Record{Cluster: id.String(), DisplayName: cluster.DisplayName, Labels: cluster.Labels, Listed: true, Outline: outline.OfCluster(world, cluster)}
 		for _, action := range plan.For(plan.Input{World: world, Cluster: cluster}).Actions {
 			stamp := action.Stamp
 			copies[id][action.Key] = &model.Secret{UID: types.UID(action.Key.String()), Stamp: &stamp}
@@ -306,6 +306,11 @@ func TestAPlanFromStatusFailsForEachGapThatItDependsOn(t *testing.T) {
 	}
 	git := func(annotations string) string { return secretText("fleet", "git", "", api.Prefix+annotations, "") }
 	a, far := remote.ID{Namespace: "fleet", Name: "a"}, remote.ID{Namespace: "far", Name: "x"}
+	tooLong := api.AnnotationAllowFrom + ": " + strings.Repeat("x", 100<<10)
+	fullCluster, relabelled := files{"b": cluster("fleet", "b", "", tooLong)}, files{"a": cluster("fleet", "a", "ring: one", "")}
+	fullSource := func(to string) files {
+		return files{"big": secretText("fleet", "big", "", api.AnnotationClusters+": "+to+", "+api.AnnotationExcludeClusters+": "+manyNames(2000), "")}
+	}
 	manyNamespaces := files{}
 	for i := range 1010 {
 		manyNamespaces[fmt.Sprint(i)] = cluster(fmt.Sprint("e", i), "c", "", "")
@@ -317,6 +322,8 @@ func TestAPlanFromStatusFailsForEachGapThatItDependsOn(t *testing.T) {
 		// fails is a part of the error, or empty. Unless onlyStrict is set, the plan fails without --strict.
 		fails      string
 		onlyStrict bool
+		// unchecked is a part of what a plan that passes lists as not checked.
+		unchecked string
 	}{
 		"nothing":                    {},
 		"a missing record":           {spoil: func(h *recordedHub) { delete(h.records, a) }, fails: "a ClusterDelivery in namespace fleet is missing"},
@@ -325,8 +332,26 @@ func TestAPlanFromStatusFailsForEachGapThatItDependsOn(t *testing.T) {
 		"a missing source":           {spoil: func(h *recordedHub) { clear(h.sources) }, fails: "a SecretDelivery in namespace fleet is missing"},
 		"another tenant's gap":       {spoil: func(h *recordedHub) { delete(h.records, far) }},
 		"a gap that a name leads to": {change: files{"git": git("clusters: far/x")}, spoil: func(h *recordedHub) { delete(h.records, far) }, fails: "namespace far"},
-		"a grant too long":           {more: files{"b": cluster("fleet", "b", "", api.AnnotationAllowFrom+": "+strings.Repeat("x", 100<<10))}, fails: "fleet/b has no room"},
-		"omitted targets":            {spoil: func(h *recordedHub) { h.records[a].Omitted = 3 }, fails: "not decided (fleet/a)", onlyStrict: true},
+		"a full cluster with copies": {more: fullCluster, fails: "fleet/b has no room"},
+		"a full cluster with none": {more: files{"b": cluster("far", "b", "", tooLong), "x": "", "git": git("cluster-selector: env=prod, " + api.AnnotationClusterNamespaces + ": '*'")},
+			unchecked: "far/b has no room"},
+		"a full cluster beside a name": {more: files{"b": fullCluster["b"], "git": git("clusters: a")}},
+		"a full cluster that is named": {more: files{"b": fullCluster["b"], "git": git("clusters: a")}, change: files{"git": git("clusters: b")}, fails: "fleet/b has no room"},
+		"a full cluster's neighbour":   {more: fullCluster, change: relabelled},
+		"a full cluster's manifest":    {more: fullCluster, change: files{"b": cluster("fleet", "b", "", "")}, fails: "fleet/b has no room"},
+		"a full source with copies":    {more: fullSource("a"), change: relabelled, fails: "fleet/big has no room"},
+		"a full source with none":      {more: fullSource("elsewhere"), change: relabelled, unchecked: "fleet/big has no room"},
+		"a full source's neighbour":    {more: fullSource("a")},
+		"a full source's manifest":     {more: fullSource("a"), change: files{"big": secretText("fleet", "big", "", "", "")}, fails: "fleet/big has no room"},
+		"omitted copies of a source with a typo": {
+			more: files{"git": git("cluster-selector: env=prdo")}, fails: "not decided (fleet/a)", onlyStrict: true,
+			spoil: func(h *recordedHub) {
+				h.records[a].Omitted, h.controller.Census = 3, nil
+				h.sources[model.Key{Namespace: "fleet", Name: "git"}].Accepted = &api.Targeting{ClusterSelector: "env=prod", Namespaces: []string{"fleet"}}
+			},
+		},
+		"another tenant's omitted targets": {spoil: func(h *recordedHub) { h.records[far].Omitted = 3 }},
+		"omitted targets":                  {spoil: func(h *recordedHub) { h.records[a].Omitted = 3 }, fails: "not decided (fleet/a)", onlyStrict: true},
 		"a loss where nothing is read": {
 			change: files{"a": cluster("fleet", "a", "", api.AnnotationDrain+": 'true'")}, spoil: func(h *recordedHub) { h.records[a].Reachable = new(false) },
 			fails: "could not be read (fleet/git on fleet/a)", onlyStrict: true,
@@ -349,10 +374,61 @@ func TestAPlanFromStatusFailsForEachGapThatItDependsOn(t *testing.T) {
 			output, err := planFrom(recorded, manifest.Change{After: c.change.read(t)}, c.onlyStrict || c.fails == "")
 			if c.fails == "" {
 				g.Expect(err).NotTo(HaveOccurred())
+				g.Expect(output.NotChecked).To(ContainElement(HaveField("Message", ContainSubstring(c.unchecked))))
 				return
 			}
 			g.Expect(err).To(MatchError(ContainSubstring(c.fails)))
 			g.Expect(output.Waiting).NotTo(ContainElement(HaveField("Reason", api.ReasonClusterNotFound)))
+		})
+	}
+}
+
+// manyNames returns a quoted list of long names.
+func manyNames(count int) string {
+	names := make([]string, count)
+	for i := range names {
+		names[i] = fmt.Sprintf("c%060d", i)
+	}
+	return "'" + strings.Join(names, ",") + "'"
+}
+
+func TestAnOutlineTellsOnlyOfClustersThatItsSourceMayUseAndThePlanDoesNotGuessAtTheOthers(t *testing.T) {
+	cluster := func(namespace, name, annotations string) string {
+		return secretText(namespace, name, remote.ClusterLabel+": "+name+", env: prod", annotations, "kubeconfig: x")
+	}
+	git := func(annotations string) string {
+		return secretText("team", "git", "", api.AnnotationClusterNamespaces+": 'team,fleet', "+api.Prefix+annotations, "")
+	}
+	name, granted := model.Key{Namespace: "team", Name: "git"}, api.AnnotationAllowFrom+": team"
+	own, closed := remote.ID{Namespace: "team", Name: "c1"}, remote.ID{Namespace: "fleet", Name: "c2"}
+	for title, c := range map[string]struct {
+		source   string
+		meant    map[string]string
+		excluded map[string]api.ExcludedClusters
+	}{
+		"an exclusion": {
+			source:   git("cluster-selector: env=prod, " + api.AnnotationExcludeClusters + ": 'shown-*'"),
+			excluded: map[string]api.ExcludedClusters{"shown-*": {AtOnce: string(routing.Members("").With(own))}},
+		},
+		"a name": {source: git("clusters: 'shown-c1,shown-c2'"), meant: map[string]string{"shown-c1": own.String(), "shown-c2": "withheld"}},
+	} {
+		t.Run(title, func(t *testing.T) {
+			g := NewWithT(t)
+			hub := wholeSnapshot(files{"1": cluster("team", "c1", ""), "2": cluster("fleet", "c2", ""), "3": cluster("far", "c3", granted), "git": c.source}.read(t))
+			hub.HasDisplayNames = true
+			for id, cluster := range hub.Clusters {
+				cluster.DisplayName = "shown-" + id.Name
+			}
+			meant := routing.NewWorld(hub, policyOf(false), testInstall, nil).Routes[name].Meant
+			hub.Ledger.Sources = map[model.Key]*routing.Remembered{name: {Meant: &meant}}
+			hub.Clusters[closed].DisplayName = "renamed"
+			_, recorded := settle(t, routing.NewWorld(hub, policyOf(false), testInstall, nil))
+			g.Expect(recorded.sources[name]).To(And(HaveField("Meant", Equal(c.meant)), HaveField("Excluded", Equal(c.excluded))))
+
+			_, err := planFrom(recorded, manifest.Change{After: files{"1": cluster("team", "c1", "")}.read(t)}, true)
+			g.Expect(err).NotTo(HaveOccurred())
+			_, err = planFrom(recorded, manifest.Change{After: files{"2": cluster("fleet", "c2", granted)}.read(t)}, true)
+			g.Expect(err).To(MatchError(ContainSubstring("not decided (team/git)")))
 		})
 	}
 }

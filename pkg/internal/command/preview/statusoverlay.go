@@ -35,11 +35,15 @@ type statusOverlay struct {
 	affected, changed sets.Set[remote.ID]
 	// registeringIn has the namespaces in which the manifests register clusters, or grant their use.
 	registeringIn sets.Set[string]
+	// regranted has those whose grant would differ.
+	regranted sets.Set[string]
+	// given has the objects of all the manifests, before and after the change.
+	given sets.Set[manifest.Object]
 	// registered has the cluster that each object on the hub registers.
 	registered map[manifest.Object]*remote.Cluster
 	// joining has the clusters of the registrations that are new.
 	joining []remote.Cluster
-	// uncertain is set if a manifest was left out.
+	// uncertain is set if a manifest, or an object that it may bear on, was left out.
 	uncertain bool
 }
 
@@ -47,7 +51,7 @@ func newStatusOverlay(hub *recordedHub, change manifest.Change, r *Remarks) *sta
 	o := &statusOverlay{
 		hub: hub, remarks: r, base: manifest.ByObject(change.Before), present: hub.snapshot(), checked: []manifest.Checked{},
 		asked: sets.New[model.Key](), affected: sets.New[remote.ID](), changed: sets.New[remote.ID](), registeringIn: sets.New[string](),
-		registered: map[manifest.Object]*remote.Cluster{},
+		regranted: sets.New[string](), given: sets.KeySet(manifest.ByObject(change.All())), registered: map[manifest.Object]*remote.Cluster{},
 	}
 	for _, cluster := range o.present.Clusters {
 		for _, registration := range cluster.Registrations {
@@ -109,7 +113,7 @@ func (h *recordedHub) snapshot() routing.Snapshot {
 
 // hides reports whether a source may exist although there is no outline of it.
 func (h *recordedHub) hides(name model.Key) bool {
-	return h.sources[name] == nil && (h.controller.Census == nil || h.sourceGaps.in(name.Namespace) != nil)
+	return h.sources[name] == nil && (h.controller.Census == nil || h.sourceGap(name) != nil)
 }
 
 // route makes the two worlds.
@@ -196,7 +200,7 @@ func (o *statusOverlay) addSource(f *manifest.Forecast, registers bool) {
 	case was != nil && f.SharesSecret() && (base == nil || !source.IsSource(base.Secret)):
 		o.remarks.undecided(name.String(), "its "+f.Kind+" has none of our annotations, and it is not known whether somebody else has put them on the Secret; "+
 			"put them in the manifest, or plan without --status-only")
-	case was != nil || o.hub.sourceGaps.in(name.Namespace) != nil:
+	case was != nil || o.hub.sourceGap(name) != nil:
 		depart(&o.next, name)
 		o.asked.Insert(name)
 	}
@@ -208,8 +212,12 @@ func (o *statusOverlay) addNamespace(m *manifest.Manifest) {
 	}
 	o.remarks.warnOfNamespace(m)
 	if name := m.Secret.Name; decidesAnnotation(m, o.hub.namespaces[name], api.AnnotationAllowClustersFrom) {
-		grant(&o.next, o.affected, name, m.Secret.Annotations[api.AnnotationAllowClustersFrom])
+		text := m.Secret.Annotations[api.AnnotationAllowClustersFrom]
+		grant(&o.next, o.affected, name, text)
 		o.registeringIn.Insert(name)
+		if live := o.hub.namespaces[name]; live == nil || live.Annotations[api.AnnotationAllowClustersFrom] != text {
+			o.regranted.Insert(name)
+		}
 	}
 }
 
@@ -219,14 +227,14 @@ func (o *statusOverlay) remove(m *manifest.Manifest) {
 	case m.Kind == manifest.KindConfigMap:
 		return
 	case m.Kind == manifest.KindNamespace:
-		if gap := cmp.Or(o.hub.sourceGaps.in(name.Name), o.hub.clusterGaps.in(name.Name)); gap != nil {
+		if gap := cmp.Or(o.hub.sourceGaps.in(name.Name), o.hub.clusterGaps.in(name.Name), o.hub.fullIn(name.Name)); gap != nil {
 			o.remarks.undecided("Namespace "+name.Name, "what is deleted with it is not known: "+gap.Error())
 		}
 		return
 	case mayRegister(m) || o.registered[m.Object()] != nil:
 		o.removeRegistration(m)
 	}
-	if m.Kind != manifest.KindCluster && (o.present.Sources[name] != nil || source.IsSource(m.Secret) || o.hub.sourceGaps.in(name.Namespace) != nil) {
+	if m.Kind != manifest.KindCluster && (o.present.Sources[name] != nil || source.IsSource(m.Secret) || o.hub.sourceGap(name) != nil) {
 		depart(&o.next, name)
 		o.asked.Insert(name)
 	}

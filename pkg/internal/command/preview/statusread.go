@@ -40,6 +40,9 @@ type recordedHub struct {
 	namespaces map[string]*corev1.Namespace
 	// sourceGaps and clusterGaps say why the sources, or the clusters, of a namespace are not known.
 	sourceGaps, clusterGaps gaps
+	// fullSources and fullClusters have the objects with no room for an outline. They are not in sources and records.
+	fullSources  sets.Set[model.Key]
+	fullClusters map[remote.ID]*records.Record
 }
 
 // readRecorded reads the controller's ConfigMap, and then the status objects that the caller may list.

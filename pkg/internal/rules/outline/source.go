@@ -35,11 +35,10 @@ func OfSource(world *routing.World, route *routing.Route) *api.SourceOutline {
 		o = &api.SourceOutline{Targeting: (*api.Targeting)(spec.Targeting()), Name: spec.CopyName, OnDelete: string(spec.OnDelete), Paused: spec.Paused}
 	}
 	o.Accepted = (*api.Targeting)(accepted)
-	if meant != nil {
-		o.Meant = meant.Clusters
-		for entry, matched := range meant.Exclusions {
-			lazymap.Put(&o.Excluded, entry, api.ExcludedClusters{AtOnce: string(matched.AtOnce), Later: string(matched.Later)})
-		}
+	shown := world.Disclosed(route.Source, meant)
+	o.Meant = shown.Clusters
+	for entry, matched := range shown.Exclusions {
+		lazymap.Put(&o.Excluded, entry, api.ExcludedClusters{AtOnce: string(matched.AtOnce), Later: string(matched.Later)})
 	}
 	if len(encode(o)) > maxSize {
 		return &api.SourceOutline{Omitted: true}

@@ -26,5 +26,19 @@ func (w *World) MayMean(src *source.Source, asked remote.ID, namespace string) b
 	return r.searches(asked, namespace)
 }
 
+// MayName reports whether an entry of a source's clusters may stand for one cluster that the world lacks.
+func (w *World) MayName(src *source.Source, asked, id remote.ID, displayName string) bool {
+	route := &Route{Source: src}
+	if remembered := w.Ledger.Sources[src.Name]; remembered != nil {
+		route.meantBefore = remembered.Meant
+	}
+	r := w.directory.newRouter(route)
+	if meant := r.meantBy(asked); isDisplayNameOf(asked, meant) {
+		return meant == id
+	}
+	isShownSo := displayName == asked.Name && r.isNew(asked) && len(r.findByOwnName(asked)) == 0
+	return (id.Name == asked.String() && r.vouchesFor(id.Namespace)) || (w.MayMean(src, asked, id.Namespace) && (id.Name == asked.Name || isShownSo))
+}
+
 // Permits reports whether the sources of a hub namespace may use a cluster at all.
 func (w *World) Permits(home string, id remote.ID) bool { return w.directory.permits(home, id) }
