@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -14,9 +15,11 @@ import (
 	. "github.com/onsi/gomega"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/secret-courier/secret-courier/e2e/rig"
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
@@ -79,6 +82,38 @@ var _ = Describe("unregister", func() {
 		Expect(uids(hub)()).To(And(HaveLen(6), Not(HaveKey("edge-access"))))
 		Eventually(knownClusters()).Should(And(HaveLen(1), HaveKey("twin")))
 		refused(unregistering(), "found no cluster named")
+	})
+
+	It("notices a registration that comes during the drain, and says what it could not see, with --watch-namespaces", long, func() {
+		grant(east, home, rbacv1.PolicyRule{APIGroups: []string{"", rbacv1.GroupName},
+			Verbs: []string{"list", "get", "delete"}, Resources: []string{"secrets", "serviceaccounts", "roles", "rolebindings"}})
+		succeeds(registeringEast("--namespaces", home, "--account-namespace", home)...)
+		source("git", keys{"clusters": "edge"})
+		start(confine(home))
+		delivered("git")
+		onHub, _ := gatewayTo(hub)
+		viaGateway := unregistering("--kubeconfig", kubeconfigFile(onHub.Address, rig.Admin, nil))
+		var once sync.Once
+		var managed atomic.Pointer[v1beta2.Cluster]
+		onHub.Set(func(response http.ResponseWriter, request *http.Request, server http.Handler) {
+			if request.Method == http.MethodPatch && !request.URL.Query().Has("dryRun") {
+				once.Do(func() {
+					defer GinkgoRecover()
+					managed.Store(register("edge", east.Credentials))
+				})
+			}
+			server.ServeHTTP(response, request)
+		})
+		refused(viaGateway, "Cluster "+home+"/edge has come to register the cluster", "run this again")
+
+		By("finishing as the administrator of one namespace")
+		finished := courier(unregistering("--from-kubeconfig", kubeconfigFile(east.Server.Address, rig.Guest, nil))...)
+		Expect(finished).To(And(HaveField("Code", 0), HaveField("Out", ContainSubstring("still registered")),
+			HaveField("Err", containAll("You may not list", "ClusterRoleBindings, ClusterRoles"))))
+		Expect(accountObjects(east)).To(BeEmpty())
+		Expect(reread(hub, managed.Load()).Annotations).To(HaveKeyWithValue(api.AnnotationDrain, "true"))
+		Expect(uids(east)()).To(BeEmpty())
+		Expect(uids(hub)()).NotTo(HaveKey("edge-access"))
 	})
 
 	It("goes on after a failure at any write, in a rollout and with shards", long, func() {
@@ -149,11 +184,11 @@ var _ = Describe("unregister", func() {
 		Expect(uids(hub)()).To(And(HaveKey("edge-kubeconfig"), Not(HaveKey("edge-access"))))
 
 		By("sharing the token with another registration")
-		succeeds(registeringEast()...)
-		objects = accountObjects(east)
+		Expect(succeeds(registeringEast()...)).To(ContainSubstring("Cluster " + home + "/edge still has " + api.AnnotationDrain))
 		sharer := registerSecret("sharer", storedKubeconfig(hub))
-		Expect(succeeds(unregistering()...)).To(containAll("Kept ServiceAccount", "sharer-access has its token too", "-l '"+labelAccountID))
-		Expect(accountObjects(east)).To(Equal(objects))
+		refused(unregistering(), "nothing was changed", "sharer-access has a token in the account's name", "--keep-account=false")
+		succeeds(unregistering("--keep-account=false")...)
+		Expect(accountObjects(east)).To(BeEmpty())
 		remove(hub, sharer)
 
 		By("having come from another hub")
@@ -176,7 +211,7 @@ var _ = Describe("unregister", func() {
 		create(east, theirs)
 		Eventually(func() string { return courier("status", "--cluster", "edge", "-n", home).Out }).Should(ContainSubstring("OtherInstall"))
 		refused(unregistering(), "nothing was changed", "another install has copies")
-		Expect(succeeds(unregistering("--keep-account")...)).To(containAll("Kept ServiceAccount", "keeps 1 copy", "--forget"))
+		Expect(succeeds(unregistering("--keep-account")...)).To(containAll("Kept ServiceAccount", "-l '"+labelAccountID, "keeps 1 copy", "--forget"))
 		Expect(accountObjects(east)).To(HaveLen(4))
 		Expect(uids(east)()).To(And(HaveLen(1), HaveKey("theirs")))
 		Eventually(clusterState("edge")).Should(say(api.ReasonDeregistered))
@@ -198,6 +233,11 @@ var _ = Describe("A short-lived token in a kubeconfig", func() {
 		shown := func() string { return courier("status", "--cluster", "east", "-n", home).Out }
 		Eventually(shown).Should(containAll("Its token expires in", "replace it in Secret "+home+"/east-kubeconfig"))
 		Expect(succeeds("clusters", "-n", home, "-o", "json")).To(And(containAll(`"tokenExpiry"`, `"credential": "token"`), Not(ContainSubstring(everyToken))))
+		setCredentials("east", credentials(5400))
+		Eventually(func() string {
+			return string(must(hub.Kubectl(ctx, nil, "get", "clusterdeliveries", "-n", home, "-o", "jsonpath={..tokenReplaced}")))
+		}).Should(Equal("true"))
+		Expect(shown()).To(ContainSubstring("Its token expires in"))
 		setCredentials("east", credentials(7200))
 		Eventually(shown).Should(And(ContainSubstring("is being renewed in time"), Not(ContainSubstring("token expires"))))
 

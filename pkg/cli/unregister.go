@@ -102,15 +102,11 @@ func (u *unregisterCommand) remove(command *cobra.Command, hub *lookup.Hub, aske
 	}
 	out.line("Unregistering cluster %s ...", removal.ID)
 	err = removal.Run(ctx, steps{out})
-	switch {
-	case err != nil:
+	if err != nil {
 		printCopies(complaints, removal.Record, holdings.AwaitsDrain)
 		return err
-	case removal.StaysRegistered():
-		out.line("%s is still registered, by what was left.", removal.ID)
-	default:
-		out.line("%s is unregistered.", removal.ID)
 	}
+	out.line("%s", removal.Outcome())
 	return nil
 }
 

@@ -19,7 +19,9 @@ type Account struct {
 	target *target
 	// objects has the tokens first, and the ServiceAccount last, since that shows a later run that this is the cluster.
 	objects []client.Object
-	seenAt  string
+	// unlisted has the kinds that the caller may not list on the whole cluster.
+	unlisted []string
+	seenAt   string
 }
 
 // AccessIn returns the caller's one way to the registration's server, or nil if the kubeconfig has none, or several and none of the cluster's name.
@@ -71,19 +73,25 @@ func (m *Made) FindAccount(ctx context.Context, access *Access) (*Account, error
 }
 
 func (a *Account) list(ctx context.Context) error {
-	a.objects = nil
+	a.objects, a.unlisted = nil, nil
 	for _, kind := range slices.Backward(kinds) {
-		owned, err := a.target.listOwned(ctx, kind, nil)
+		owned, everywhere, err := a.target.listOwned(ctx, kind, nil)
 		if err != nil {
 			return cannot(err, "list the cluster's %ss", kind.Kind)
 		}
 		a.objects = append(a.objects, owned...)
+		if !everywhere {
+			a.unlisted = append(a.unlisted, kind.Kind+"s")
+		}
 	}
 	return nil
 }
 
 // String names the objects that are there. It is empty if there are none.
 func (a *Account) String() string { return describeAll(a.objects) }
+
+// Unlisted names the kinds that were looked for only in the account's own namespaces, or not at all if they have no namespace.
+func (a *Account) Unlisted() []string { return a.unlisted }
 
 // HasNeighbour reports whether the caller can see that register has made another account on the cluster.
 func (a *Account) HasNeighbour(ctx context.Context) bool {

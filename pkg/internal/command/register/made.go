@@ -97,8 +97,8 @@ func (m *Made) IsRetired() bool { return m.secret.Labels[remote.ClusterLabel] ==
 // AccountName names the ServiceAccount.
 func (m *Made) AccountName() string { return describe(m.account.serviceAccount()) }
 
-// IsUsedBy reports whether a cluster's credentials have a token of the account.
-func (m *Made) IsUsedBy(cluster *remote.Cluster) bool {
+// MayBeUsedBy reports whether a cluster's credentials have a token that claims to be the account's. Anybody can make such a claim.
+func (m *Made) MayBeUsedBy(cluster *remote.Cluster) bool {
 	if cluster.Credentials.Load == nil {
 		return false
 	}

@@ -3,9 +3,12 @@ package register
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/rules/routing"
+	"github.com/secret-courier/secret-courier/remote"
 )
 
 // Narrator is told what happens. It is never given a credential.
@@ -31,6 +34,7 @@ func (r *run) reportSurprises() {
 		r.out.Warn("This cluster is also the hub. If you meant another hub, choose it with --context.")
 	}
 	r.reportNewTerms()
+	r.reportStops()
 	last := r.registration.last
 	if last == nil {
 		r.reportNamesakes()
@@ -44,9 +48,22 @@ func (r *run) reportSurprises() {
 		r.out.Warn("The hub now reaches the cluster at %s, as your kubeconfig does, and no longer at %s. To go back, run this again with --server.",
 			parseURL(r.endpoint.server).Host, parseURL(stored).Host)
 	}
-	for _, key := range []string{api.AnnotationDrain, api.AnnotationPaused} {
-		if r.registration.found.Annotations[key] != "" {
-			r.out.Warn("The registration still has %s. While that is true, nothing is delivered.", key)
+}
+
+// reportStops names each object whose drain or pause keeps copies from the cluster. unregister leaves a drain on those that it does not delete.
+func (r *run) reportStops() {
+	var objects []remote.Registration
+	switch found := r.registration.found; {
+	case r.foreseen != nil:
+		objects = r.foreseen.Registrations
+	case found != nil:
+		objects = append(objects, remote.NewRegistration(corev1.SchemeGroupVersion.WithResource("secrets"), secretKind.Kind, found))
+	}
+	for _, object := range objects {
+		for _, key := range []string{api.AnnotationDrain, api.AnnotationPaused} {
+			if object.Annotations[key] != "" {
+				r.out.Warn("%s still has %s. While that is true, nothing is delivered.", routing.Describe(object), key)
+			}
 		}
 	}
 }

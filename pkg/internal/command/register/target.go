@@ -43,7 +43,7 @@ func (t *target) survey(ctx context.Context, wanted []client.Object, last *recor
 		}
 	}
 	for _, kind := range slices.Backward(kinds) {
-		owned, err := t.listOwned(ctx, kind, last)
+		owned, _, err := t.listOwned(ctx, kind, last)
 		if err != nil {
 			return cannot(err, "list the cluster's %ss, to find those of an earlier run", kind.Kind)
 		}
@@ -66,10 +66,11 @@ func (t *target) cannot(err error, verb string, object client.Object) error {
 	return failed
 }
 
-func (t *target) listOwned(ctx context.Context, kind schema.GroupVersionKind, last *record) ([]client.Object, error) {
+// listOwned returns the account's objects of one kind, and whether the caller could look for them on the whole cluster.
+func (t *target) listOwned(ctx context.Context, kind schema.GroupVersionKind, last *record) (_ []client.Object, everywhere bool, _ error) {
 	owned, err := t.listOwnedIn(ctx, kind, metav1.NamespaceAll)
 	if !apierrors.IsForbidden(err) {
-		return owned, err
+		return owned, true, err
 	}
 	// The caller administers only some namespaces.
 	accounts := []*record{&t.account.record}
@@ -84,18 +85,18 @@ func (t *target) listOwned(ctx context.Context, kind schema.GroupVersionKind, la
 		case !isClusterScoped(kind):
 			namespaces = append(namespaces, r.Namespaces...)
 		case len(r.Namespaces) == 0:
-			return nil, err
+			return nil, false, err
 		}
 	}
 	slices.Sort(namespaces)
 	for _, namespace := range slices.Compact(namespaces) {
 		more, err := t.listOwnedIn(ctx, kind, namespace)
 		if err != nil {
-			return nil, err
+			return nil, false, err
 		}
 		owned = append(owned, more...)
 	}
-	return owned, nil
+	return owned, false, nil
 }
 
 func (t *target) listOwnedIn(ctx context.Context, kind schema.GroupVersionKind, namespace string) (owned []client.Object, _ error) {

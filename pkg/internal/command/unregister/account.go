@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/utils/ptr"
 
@@ -20,25 +21,14 @@ const chooseAccount = "if it does, pass --keep-account, and if not, --keep-accou
 func (p *Plan) checkAccount(ctx context.Context, view lookup.View) (err error) {
 	o := p.options
 	if ptr.Deref(o.KeepAccount, false) {
-		p.keptBecause = "you asked for that"
 		return nil
-	}
-	for _, id := range slices.SortedFunc(maps.Keys(view.Snapshot.Clusters), model.CompareIDs) {
-		if other := view.Snapshot.Clusters[id]; (id != p.ID || other.Credentials.Secret != p.made.Key().Name) && p.made.IsUsedBy(other) {
-			p.keptBecause = fmt.Sprintf("Secret %s/%s has its token too", id.Namespace, other.Credentials.Secret)
-			return nil
-		}
 	}
 	if view.Partial || view.Snapshot.Scope.IsConfined() {
 		p.Warnings = append(p.Warnings, "Only some of the hub's namespaces were read. If the account's token has been copied to another, it stops working there too.")
 	}
 	if p.isUndecided() {
-		foreign, err := p.made.MayBeFromAnotherHub(ctx)
-		if err != nil {
+		if err := p.checkOtherUsers(ctx, view); err != nil {
 			return err
-		}
-		if foreign {
-			return fmt.Errorf("the hub's Secret %s may have come from another hub, which may still use its account; %s", p.made.Key(), chooseAccount)
 		}
 	}
 	access := o.Access
@@ -53,11 +43,30 @@ func (p *Plan) checkAccount(ctx context.Context, view lookup.View) (err error) {
 	if p.account, err = p.made.FindAccount(ctx, access); err != nil {
 		return fmt.Errorf("%w. %s", err, p.wayWithoutCluster())
 	}
+	if unlisted := p.account.Unlisted(); len(unlisted) > 0 {
+		p.Warnings = append(p.Warnings, fmt.Sprintf("You may not list %s on the whole cluster, so the account may have some outside its namespaces, which stay. An administrator can remove them: %s",
+			strings.Join(unlisted, ", "), p.made.RemovalCommand()))
+	}
 	return p.checkOtherInstall(ctx)
 }
 
 // isUndecided reports whether neither the caller nor an earlier run has settled that the account goes.
 func (p *Plan) isUndecided() bool { return p.options.KeepAccount == nil && !p.made.IsRetired() }
+
+// checkOtherUsers refuses to guess whether another registration or another hub uses the account.
+// A token that has leaked or is made up must not keep the account alive, so only the caller can tell.
+func (p *Plan) checkOtherUsers(ctx context.Context, view lookup.View) error {
+	for _, id := range slices.SortedFunc(maps.Keys(view.Snapshot.Clusters), model.CompareIDs) {
+		if other := view.Snapshot.Clusters[id]; credentialsOf(other) != p.made.Key() && p.made.MayBeUsedBy(other) {
+			return fmt.Errorf("the hub's Secret %s/%s has a token in the account's name too, and may have a right to use it; %s", id.Namespace, other.Credentials.Secret, chooseAccount)
+		}
+	}
+	foreign, err := p.made.MayBeFromAnotherHub(ctx)
+	if err == nil && foreign {
+		return fmt.Errorf("the hub's Secret %s may have come from another hub, which may still use its account; %s", p.made.Key(), chooseAccount)
+	}
+	return err
+}
 
 // checkOtherInstall refuses to guess whose account another install uses, if it has copies on the cluster and no account of its own is in sight.
 func (p *Plan) checkOtherInstall(ctx context.Context) error {
@@ -78,5 +87,5 @@ func (p *Plan) wayWithoutCluster() string {
 }
 
 func (p *Plan) keptAccount() string {
-	return fmt.Sprintf("%s, since %s. To remove it later: %s", p.made.AccountName(), p.keptBecause, p.made.RemovalCommand())
+	return fmt.Sprintf("%s, since you asked for that. To remove it later: %s", p.made.AccountName(), p.made.RemovalCommand())
 }

@@ -34,7 +34,7 @@ type Options struct {
 	// Access is nil if the caller has named no way to the cluster. One is then looked for in Kubeconfig.
 	Access     *register.Access
 	Kubeconfig *clientcmdapi.Config
-	// KeepAccount is nil if the caller has not said. The account then goes, unless something else may use it.
+	// KeepAccount is nil if the caller has not said. The account then goes, but the removal is refused if something else may use it.
 	KeepAccount *bool
 	// Timeout bounds each wait.
 	Timeout time.Duration
@@ -53,11 +53,12 @@ type Plan struct {
 	cluster *remote.Cluster
 	// made is nil if register did not make a registration of the cluster.
 	made *register.Made
-	// account is nil unless it is to be removed. keptBecause then says why, if there is one.
-	account     *register.Account
-	keptBecause string
+	// account is nil unless it is to be removed.
+	account *register.Account
 	// others are the registrations that stay.
 	others []remote.Registration
+	// mayHaveOthers is set if a kind of registration could not be listed.
+	mayHaveOthers bool
 }
 
 // Prepare checks a removal.
@@ -111,25 +112,22 @@ func (p *Plan) find(ctx context.Context) (lookup.View, error) {
 func (p *Plan) needsDrain() bool { return p.made == nil || !p.made.IsRetired() }
 
 func (p *Plan) checkHub(ctx context.Context, view lookup.View) (err error) {
-	if p.cluster != nil {
-		p.others = slices.DeleteFunc(slices.Clone(p.cluster.Registrations), func(r remote.Registration) bool { return p.made != nil && r.UID == p.made.UID() })
+	if p.Record, err = p.options.Hub.Record(ctx, p.ID); err != nil {
+		return err
+	}
+	if err := p.takeStock(view); err != nil {
+		return err
 	}
 	if p.made != nil {
-		if view.Snapshot.Sources[p.made.Key()] != nil {
-			return fmt.Errorf("the hub's Secret %s is also a source, so to delete it would remove its copies from other clusters; take its annotations off first", p.made.Key())
-		}
 		if err := p.made.Rehearse(ctx); err != nil {
 			return err
 		}
 	}
-	if p.Record, err = p.options.Hub.Record(ctx, p.ID); err != nil || !p.needsDrain() {
-		return err
-	}
 	switch {
+	case !p.needsDrain():
+		return nil
 	case p.cluster == nil:
 		return errors.New("it has just been registered again; run this again")
-	case len(view.Snapshot.UnknownKinds) > 0 && (p.Record == nil || len(p.Record.Registrations) > len(p.cluster.Registrations)):
-		return view.ExplainMiss(errors.New("an object that is out of sight may register the cluster too, and has to get the drain as well"))
 	case p.cluster.Duplicated:
 		return fmt.Errorf("a cluster whose registrations are in dispute cannot be drained: %w", routing.ReadGate(p.cluster))
 	}
@@ -164,7 +162,7 @@ func (p *Plan) Steps() (steps []string) {
 	switch {
 	case p.account != nil && p.account.String() != "":
 		steps = append(steps, "Delete on the cluster: "+p.account.String())
-	case p.keptBecause != "":
+	case p.account == nil && p.made != nil:
 		steps = append(steps, "Keep "+p.keptAccount())
 	}
 	if p.made != nil {

@@ -33,8 +33,16 @@ func (p *Plan) Run(ctx context.Context, out register.Narrator) error {
 	return nil
 }
 
-// StaysRegistered reports whether another object registers the cluster.
-func (p *Plan) StaysRegistered() bool { return len(p.others) > 0 }
+// Outcome says what a Run that has succeeded has left of the cluster's registration.
+func (p *Plan) Outcome() string {
+	switch {
+	case len(p.others) > 0:
+		return p.ID.String() + " is still registered, by what was left."
+	case p.mayHaveOthers:
+		return p.ID.String() + " has no registration that you can see, but a kind that you could not list may have one; check secret-courier clusters."
+	}
+	return p.ID.String() + " is unregistered."
+}
 
 func (p *Plan) drain(ctx context.Context, out register.Narrator) (err error) {
 	o := p.options
@@ -46,8 +54,8 @@ func (p *Plan) drain(ctx context.Context, out register.Narrator) (err error) {
 		return err
 	}
 	out.Done("Drained the cluster")
-	if p.made == nil {
-		return nil
+	if err := p.takeStockAgain(ctx); err != nil || p.made == nil {
+		return err
 	}
 	if p.account != nil {
 		// A copy that was about to be taken over shows as another install's only now.

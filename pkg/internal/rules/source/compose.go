@@ -245,3 +245,11 @@ func (s *Source) Compose(c *Composition, now time.Time) *Source {
 	}
 	return &composed
 }
+
+// HasInput reports whether the source would read an input of some name for a cluster.
+func (s *Source) HasInput(name string, cluster *remote.Cluster) bool {
+	c := &Composition{values: content.Values{}}
+	return slices.ContainsFunc(s.Spec.From, func(ref InputRef) bool {
+		return c.lookUp(ref.Name.Variables, cluster) == nil && s.inputName(ref, c.values).Name == name
+	})
+}
