@@ -26,7 +26,7 @@ BUILD_FOR_SPECS := build
 BINARY_FOR_SPECS := $(CURDIR)/bin/secret-courier
 endif
 # These packages start no goroutine, so the race detector would only make their tests several times slower.
-SEQUENTIAL_PACKAGES := ./pkg/internal/model/... ./pkg/internal/rules/... ./e2e/kind ./hack
+SEQUENTIAL_PACKAGES := ./pkg/internal/model/... ./pkg/internal/rules/... ./e2e/kind ./hack ./hack/links
 CONCURRENT_PACKAGES = $(filter-out $(shell go list $(SEQUENTIAL_PACKAGES)),$(shell go list ./internal/... ./pkg/... ./remote/...))
 
 .PHONY: help build image dist push demo tutorial demo-kind test test-config unit e2e e2e-extended e2e-confined e2e-upgrade e2e-capi e2e-neighbours e2e-node e2e-dockerfile e2e-kind soak fuzz bench lint update verify race-binary releases
@@ -133,10 +133,11 @@ lint: ## Run golangci-lint, which includes go vet, and actionlint
 update: .tools/bin/controller-gen ## Regenerate the CRDs, the deep copies, the chart's copies of files and docs/reference
 	hack/update.sh
 
-verify: .tools/bin/controller-gen ## Fail if update or go mod tidy would change anything
+verify: .tools/bin/controller-gen ## Fail if update or go mod tidy would change anything, or a link leads nowhere
 	go mod tidy -diff
 	go -C hack/image mod tidy -diff
 	hack/update.sh --verify
+	go run ./hack/links
 
 releases: $(addsuffix /bin/secret-courier,$(RELEASE_DIRS))
 

@@ -17,7 +17,7 @@ func passingCheckout(t *testing.T) *checkout {
 	for _, program := range []string{"tools/golangci-lint", "tools/actionlint", ".tools/bin/controller-gen", ".tools/bin/ginkgo"} {
 		c.script(program, "")
 	}
-	for _, file := range []string{"hack/tools/go.mod", "pkg/apis/types.go"} {
+	for _, file := range []string{"hack/tools/go.mod", "pkg/apis/types.go", "docs/page"} {
 		c.write(file, "")
 	}
 	for _, file := range []string{"crd/secret-courier.io_a.yaml", "chart/files/crds/secret-courier.io_a.yaml",
@@ -36,6 +36,8 @@ func TestTargetsFailWithTheirPrograms(t *testing.T) {
 		{"verify", ".tools/bin/controller-gen", breaks, "broken"},
 		{"verify", ".tools/bin/controller-gen", "echo new >pkg/apis/types.go", "pkg/apis/types.go"},
 		{"verify", "config/monitoring/alerts.yaml", "edited", "config/chart/files/alerts.yaml"},
+		{"verify", "path/go", `case $* in *reference) echo new >docs/page ;; esac`, "docs/page"},
+		{"verify", "path/go", `case $* in *links) ` + breaks + " ;; esac", "broken"},
 		{"test-config", "hack/need.sh", `[ "$1" != checkers ] || { ` + breaks + "; }", "broken"},
 		{"e2e-extended", "hack/need.sh", breaks, "broken"},
 		{"fuzz", "path/go", `case $* in list*) echo first last ;; *-list*) echo FuzzOne ;; *first) ` + breaks + " ;; esac", "broken"},
