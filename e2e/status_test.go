@@ -118,7 +118,7 @@ var _ = Describe("Status", func() {
 			HaveKeyWithValue("secret_courier_oldest_undelivered_change_seconds", BeNumerically(">", 0)),
 			HaveKey(HavePrefix("secret_courier_leftover_copies")), HaveKey(HavePrefix("secret_courier_certificate_expiry"))))
 		samples := must(metrics())
-		for _, file := range []string{"config/monitoring/alerts.yaml", "config/monitoring/dashboard.json", "docs/metrics.md"} {
+		for _, file := range []string{"config/monitoring/alerts.yaml", "config/monitoring/dashboard.json", "docs/reference/metrics.md"} {
 			names := regexp.MustCompile(`secret_courier_\w+`).FindAllString(string(must(os.ReadFile(rig.Path(file)))), -1)
 			Expect(names).NotTo(BeEmpty())
 			for _, name := range names {

@@ -97,7 +97,12 @@ var _ = Describe("Of the last release, there remains", Label("upgrade"), func() 
 		delivered("certified")
 		remove(hub, kept)
 		// Some appear only once there is something to count. The release's docs say when we have them all.
-		documented := matches(`(secret_courier_\w+)`, string(must(os.ReadFile(lastRelease().path("docs", "metrics.md")))))
+		page := lastRelease().path("docs", "reference", "metrics.md")
+		if _, err := os.Stat(page); err != nil {
+			// The first releases had no generated reference.
+			page = lastRelease().path("docs", "metrics.md")
+		}
+		documented := matches(`(secret_courier_\w+)`, string(must(os.ReadFile(page))))
 		Expect(documented).NotTo(BeEmpty())
 		for _, name := range documented {
 			Eventually(releasedMetrics).Should(HaveKey(HavePrefix(name)))

@@ -4,45 +4,47 @@ image:
   # Empty means the chart's appVersion, and in a packaged chart also the digest of
   # that release's image. Set it to run an image that you have built yourself.
   tag: ""
+  # Always, IfNotPresent or Never.
   pullPolicy: IfNotPresent
+# The Secrets to pull the image with, each as `name: NAME`.
 imagePullSecrets: []
 
-# The CRDs, for status. Deliveries work without them. One that something else has
-# installed is left alone, with a warning.
 crd:
+  # The CRDs, for status. Deliveries work without them. One that something else has
+  # installed is left alone, with a warning.
   enabled: true
 
 # The only namespaces of the hub that the controller reads, besides its own. Each
 # must exist, and gets Roles in place of the ClusterRoles. Empty means the whole hub.
 watchNamespaces: []
 
-# Rights to write Secrets and patch workloads on the hub itself, the cluster
-# named in-cluster. Without them the hub's Secrets are only read.
 inCluster:
+  # Rights to write Secrets and patch workloads on the hub itself, the cluster
+  # named in-cluster. Without them the hub's Secrets are only read.
   enabled: false
 
-# Beside inCluster, rights to write ConfigMaps on the hub, for sources with
-# kind: ConfigMap.
 inClusterConfigMaps:
+  # Beside inCluster, rights to write ConfigMaps on the hub, for sources with
+  # kind: ConfigMap.
   enabled: false
 
-# For a hub that runs no Pods, such as Karmada's API server. Install the chart
-# twice with the same values: on the hub with the part hub, and on the cluster
-# that runs the Pod with the part host. docs/install.md has the steps.
 externalHub:
+  # For a hub that runs no Pods, such as Karmada's API server. Install the chart
+  # twice with the same values: on the hub with the part hub, and on the cluster
+  # that runs the Pod with the part host. docs/install.md has the steps.
   part: ""
   # The namespace of the hub's part. That of the host's part may differ.
   namespace: secret-courier-system
   # The Secret on the host whose key kubeconfig reaches the hub.
   kubeconfigSecret: secret-courier-hub
 
-# The ServiceAccount secret-courier-remote, and the right to get its tokens, for
-# registrations with `auth: hub-token`.
 hubTokens:
+  # The ServiceAccount secret-courier-remote, and the right to get its tokens, for
+  # registrations with `auth: hub-token`.
   enabled: false
 
-# The right to read the hub's ConfigMaps, for sources with `from: configmap/NAME`.
 configMapInputs:
+  # The right to read the hub's ConfigMaps, for sources with `from: configmap/NAME`.
   enabled: false
 
 # More inventories to find clusters in, each with the right to read it. Any of
@@ -50,7 +52,8 @@ configMapInputs:
 clusterKinds: []
 
 # Inventories that you describe yourself, as under `kinds` in --cluster-kinds-file.
-# The chart mounts that file, and adds the right to read each resource. For example:
+# The chart mounts that file, and adds the right to read each resource.
+# A change restarts the controller. For example:
 #   - name: hive
 #     resource: clusterdeployments.hive.openshift.io
 #     version: v1
@@ -59,24 +62,25 @@ clusterKinds: []
 #     kubeconfig: {key: kubeconfig}
 customClusterKinds: []
 
-# Two replicas and a disruption budget.
 ha:
+  # Two replicas and a disruption budget.
   enabled: false
 
-# Several replicas that share the clusters. Their shares are even if replicas
-# divides count. With ha too, they have its disruption budget.
 shards:
+  # Several replicas that share the clusters. With ha too, they have its disruption budget.
   enabled: false
+  # The number of shards, from 2 to 64.
   count: 12
+  # The number of replicas. Their shares are even if it divides count.
   replicas: 3
 
-# --single-tenant: a source in any namespace may reach any cluster.
 nephio:
+  # --single-tenant: a source in any namespace may reach any cluster.
   enabled: false
 
-# A metrics Service, a ServiceMonitor, alerts and a Grafana dashboard. Needs the
-# Prometheus Operator's CRDs.
 monitoring:
+  # A metrics Service, a ServiceMonitor, alerts and a Grafana dashboard. Needs the
+  # Prometheus Operator's CRDs.
   enabled: false
   # Labels by which your Prometheus selects ServiceMonitors and PrometheusRules.
   labels: {}
@@ -94,8 +98,9 @@ metrics:
 #   prune-delay: 30s
 flags: {}
 
-# With 20 small Secrets a cluster, the requests cover about 700 clusters, and the limit 1,300.
-# docs/performance.md has the formula.
+# The memory limit decides how many clusters are watched. With 20 small Secrets a cluster,
+# the requests cover about 700 clusters, and the limit 1,300.
+# docs/scale.md has the formula.
 resources:
   requests:
     cpu: 250m
@@ -103,19 +108,30 @@ resources:
   limits:
     memory: 512Mi
 
-# As in a Pod. With these, an init container can put a credential plugin where
-# the controller finds it, with no need for an image of your own.
+# The container's environment variables, as in a Pod.
 env: []
+# Where the container takes more of those from.
 envFrom: []
+# As in a Pod. One can put a credential plugin where the controller finds it,
+# with no need for an image of your own.
 initContainers: []
+# More volumes for the Pod.
 extraVolumes: []
+# More mounts for the controller's container.
 extraVolumeMounts: []
 
+# Annotations for the Pod.
 podAnnotations: {}
+# More labels for the Pod.
 podLabels: {}
+# Annotations for the controller's ServiceAccount, such as a cloud's workload identity.
 serviceAccountAnnotations: {}
+# The Pod's node selector.
 nodeSelector:
   kubernetes.io/os: linux
+# The Pod's tolerations.
 tolerations: []
+# The Pod's affinity.
 affinity: {}
+# The Pod's priority class.
 priorityClassName: ""

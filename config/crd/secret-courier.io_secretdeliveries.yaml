@@ -49,6 +49,9 @@ spec:
         description: |-
           SecretDelivery reports where the Secret of the same namespace and name has
           been delivered. The controller writes it and takes no orders from it.
+
+          Just after the Secret changes, it is still Ready from the version before, and kubectl wait does not
+          notice that. Use secret-courier wait, which compares sourceResourceVersion with the Secret.
         properties:
           apiVersion:
             description: |-
@@ -154,7 +157,10 @@ spec:
                 description: Clusters counts the clusters that the source asks for.
                 type: integer
               conditions:
-                description: Conditions holds Ready, and then Reconciling and Stalled.
+                description: |-
+                  Conditions holds Ready, and then Reconciling and Stalled. Ready is true if the source has a target, and every target has the current content and its
+                  wiring. Reconciling is true while the source waits for something that may come by itself, and Stalled while a person has to act. All three are false
+                  for a paused source.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -242,8 +248,8 @@ spec:
                 - digest
                 type: object
               notReady:
-                description: NotReady lists targets that are not ready, the most urgent
-                  first.
+                description: NotReady lists up to 20 targets that are not ready, the
+                  most urgent first. For every target, run status NAME --all-targets.
                 items:
                   description: TargetStatus explains one target that is not ready.
                   properties:
@@ -288,45 +294,57 @@ spec:
                       of a typo, while the source is invalid or is suspected of one.
                     properties:
                       clusterNamespaces:
+                        description: ClusterNamespaces repeats the annotation cluster-namespaces.
                         items:
                           type: string
                         type: array
                         x-kubernetes-list-type: atomic
                       clusterSelector:
+                        description: ClusterSelector repeats the annotation cluster-selector.
                         type: string
                       clusters:
+                        description: Clusters repeats the annotation clusters.
                         items:
                           type: string
                         type: array
                         x-kubernetes-list-type: atomic
                       excludeClusters:
+                        description: ExcludeClusters repeats the annotation exclude-clusters.
                         items:
                           type: string
                         type: array
                         x-kubernetes-list-type: atomic
                       excludeNamespaces:
+                        description: ExcludeNamespaces repeats the annotation exclude-namespaces.
                         items:
                           type: string
                         type: array
                         x-kubernetes-list-type: atomic
                       from:
+                        description: From repeats the annotation from.
                         items:
                           type: string
                         type: array
                         x-kubernetes-list-type: atomic
                       interimClusterSelectors:
+                        description: InterimClusterSelectors are the cluster selectors
+                          that the source has had since its last accepted targeting.
                         items:
                           type: string
                         type: array
                         x-kubernetes-list-type: atomic
                       interimNamespaceSelectors:
+                        description: InterimNamespaceSelectors are the namespace selectors
+                          that the source has had since its last accepted targeting.
                         items:
                           type: string
                         type: array
                         x-kubernetes-list-type: atomic
                       namespaceSelector:
+                        description: NamespaceSelector repeats the annotation namespace-selector.
                         type: string
                       namespaces:
+                        description: Namespaces repeats the annotation namespaces.
                         items:
                           type: string
                         type: array
@@ -377,45 +395,57 @@ spec:
                       while the source is invalid.
                     properties:
                       clusterNamespaces:
+                        description: ClusterNamespaces repeats the annotation cluster-namespaces.
                         items:
                           type: string
                         type: array
                         x-kubernetes-list-type: atomic
                       clusterSelector:
+                        description: ClusterSelector repeats the annotation cluster-selector.
                         type: string
                       clusters:
+                        description: Clusters repeats the annotation clusters.
                         items:
                           type: string
                         type: array
                         x-kubernetes-list-type: atomic
                       excludeClusters:
+                        description: ExcludeClusters repeats the annotation exclude-clusters.
                         items:
                           type: string
                         type: array
                         x-kubernetes-list-type: atomic
                       excludeNamespaces:
+                        description: ExcludeNamespaces repeats the annotation exclude-namespaces.
                         items:
                           type: string
                         type: array
                         x-kubernetes-list-type: atomic
                       from:
+                        description: From repeats the annotation from.
                         items:
                           type: string
                         type: array
                         x-kubernetes-list-type: atomic
                       interimClusterSelectors:
+                        description: InterimClusterSelectors are the cluster selectors
+                          that the source has had since its last accepted targeting.
                         items:
                           type: string
                         type: array
                         x-kubernetes-list-type: atomic
                       interimNamespaceSelectors:
+                        description: InterimNamespaceSelectors are the namespace selectors
+                          that the source has had since its last accepted targeting.
                         items:
                           type: string
                         type: array
                         x-kubernetes-list-type: atomic
                       namespaceSelector:
+                        description: NamespaceSelector repeats the annotation namespace-selector.
                         type: string
                       namespaces:
+                        description: Namespaces repeats the annotation namespaces.
                         items:
                           type: string
                         type: array
@@ -524,16 +554,20 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   failed:
-                    description: Failed lists some of those.
+                    description: Failed lists up to 20 of those.
                     items:
                       description: FailedCluster is a cluster on which a version has
                         failed.
                       properties:
                         cluster:
+                          description: Cluster is the cluster as namespace/name, or
+                            in-cluster.
                           type: string
                         message:
+                          description: Message says why.
                           type: string
                         version:
+                          description: Version is the version that has failed there.
                           type: integer
                       required:
                       - cluster
@@ -564,8 +598,12 @@ spec:
                           type: array
                           x-kubernetes-list-type: atomic
                         count:
+                          description: |-
+                            Count is the number of clusters that hold it. A cluster whose copies differ counts for the highest version, and one that is away for what was last
+                            seen.
                           type: integer
                         version:
+                          description: Version is the version's number.
                           type: integer
                       required:
                       - count
@@ -597,6 +635,7 @@ spec:
                                   or revoke-old.
                                 type: string
                               at:
+                                description: At is when the command was carried out.
                                 format: date-time
                                 type: string
                               user:
@@ -610,6 +649,7 @@ spec:
                           type: array
                           x-kubernetes-list-type: atomic
                         created:
+                          description: Created is when the version was stored.
                           format: date-time
                           type: string
                         ended:
@@ -618,12 +658,16 @@ spec:
                           format: date-time
                           type: string
                         message:
+                          description: Message says more about the outcome, such as
+                            why the version has failed.
                           type: string
                         outcome:
-                          description: RolloutPhase says how the newest version of
-                            a source stands.
+                          description: Outcome is the phase of the version's rollout,
+                            or Superseded if a newer version came before that had
+                            ended.
                           type: string
                         version:
+                          description: Version is the version's number.
                           type: integer
                       required:
                       - created
@@ -642,8 +686,9 @@ spec:
                       be stored.
                     type: boolean
                   phase:
-                    description: Phase says how the rollout of the newest version
-                      stands.
+                    description: 'Phase says how the rollout of the newest version
+                      stands: Progressing, AwaitingPromotion, Complete, Halted or
+                      RolledBack.'
                     type: string
                   previousVersion:
                     description: PreviousVersion is the version that a rollback of
@@ -654,21 +699,24 @@ spec:
                       annotation that has been dealt with.
                     type: string
                   skipped:
-                    description: Skipped lists clusters that their wave does not wait
-                      for.
+                    description: Skipped lists up to 20 clusters that their wave does
+                      not wait for.
                     items:
                       description: SkippedCluster is a cluster that its wave does
                         not wait for.
                       properties:
                         cluster:
+                          description: Cluster is the cluster as namespace/name, or
+                            in-cluster.
                           type: string
                         message:
+                          description: Message names the cause and the fix.
                           type: string
                         reason:
-                          description: Reason says in one word why a source or a target
-                            is in its state.
+                          description: Reason says why in one word.
                           type: string
                         wave:
+                          description: Wave is the cluster's wave, counted from 1.
                           type: integer
                       required:
                       - cluster
@@ -720,13 +768,16 @@ spec:
                       description: WaveStatus counts the clusters of one wave.
                       properties:
                         clusters:
+                          description: Clusters counts the wave's clusters.
                           type: integer
                         failed:
+                          description: Failed counts the clusters on which the version
+                            has failed, while the rollout is under way.
                           type: integer
                         healthy:
-                          description: Healthy, Skipped and Failed are counted while
-                            the rollout is under way. A cluster on which the version
-                            changes nothing is healthy.
+                          description: Healthy counts the healthy clusters while the
+                            rollout is under way. A cluster on which the version changes
+                            nothing is healthy.
                           type: integer
                         onlyCluster:
                           description: OnlyCluster is set on the first wave if that
@@ -738,6 +789,8 @@ spec:
                             or a text such as "next 3" or "the rest".
                           type: string
                         skipped:
+                          description: Skipped counts the clusters that the wave does
+                            not wait for, while the rollout is under way.
                           type: integer
                         unchanged:
                           description: Unchanged is set if the version changes nothing

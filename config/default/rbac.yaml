@@ -25,6 +25,7 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]
+  # To report on deliveries.
   - apiGroups: [secret-courier.io]
     resources: [secretdeliveries, clusterdeliveries]
     verbs: [get, list, watch, create, update, delete]
@@ -70,7 +71,7 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, list, watch, create, update, delete]
-  # The versions of the sources that have a rollout.
+  # To store the versions of a source that has a rollout, and the certificates of one that has an overlap.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create, patch, delete]
@@ -99,6 +100,7 @@ metadata:
   labels:
     app.kubernetes.io/name: secret-courier
 rules:
+  # For a scraper. The controller does not have this role.
   - nonResourceURLs: [/metrics]
     verbs: [get]
 ---
@@ -111,6 +113,7 @@ metadata:
     app.kubernetes.io/name: secret-courier
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
+  # For people, as a part of Kubernetes' view role. The controller does not have this role.
   - apiGroups: [secret-courier.io]
     resources: [secretdeliveries, clusterdeliveries]
     verbs: [get, list, watch]

@@ -65,6 +65,7 @@ func newRoot(streams genericiooptions.IOStreams) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "secret-courier",
 		Short: "Deliver annotated Secrets from a management cluster to other clusters",
+		Long:  rootHelp,
 		Example: `  secret-courier run
   kubectl annotate secret git-token secret-courier.io/clusters=edge01,edge02
   secret-courier wait git-token --timeout=1m`,

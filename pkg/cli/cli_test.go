@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spf13/pflag"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 )
 
@@ -73,23 +72,6 @@ func TestWrongUsageIsOneLineAndExitsWithTwo(t *testing.T) {
 		if got := complaints.String(); code != 2 || !strings.Contains(got, want) || strings.Count(got, "\n") != 1 {
 			t.Errorf("%s: exit %d, %q", args, code, got)
 		}
-	}
-}
-
-func TestEveryFlagIsDocumented(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/commands.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, command := range newRoot(genericiooptions.NewTestIOStreamsDiscard()).Commands() {
-		if command.Example == "" {
-			t.Errorf("%s has no example", command.Name())
-		}
-		command.Flags().VisitAll(func(flag *pflag.Flag) {
-			if !regexp.MustCompile(`--` + flag.Name + `[^-\w]`).Match(manual) {
-				t.Errorf("docs/commands.md lacks %s --%s", command.Name(), flag.Name)
-			}
-		})
 	}
 }
 

@@ -18,8 +18,9 @@ import (
 
 // clusterList is the JSON form of clusters. It is released: extend it, never change it.
 type clusterList struct {
+	// Items has the clusters, in order of name.
 	Items []holdings.Cluster `json:"items"`
-	// Notes say what is left out, or may be out of date.
+	// Notes says what is left out, or may be out of date.
 	Notes []string `json:"notes,omitempty"`
 }
 
@@ -32,7 +33,8 @@ type clustersCommand struct {
 func newClusters(shared *hubFlags) *cobra.Command {
 	c := &clustersCommand{hubFlags: shared}
 	command := &cobra.Command{
-		Use: "clusters", Short: "List the known clusters, those with problems first", Args: cobra.NoArgs, RunE: shared.showing(c.run),
+		Use: "clusters", Short: "List the known clusters, those with problems first",
+		Long: clustersHelp, Args: cobra.NoArgs, RunE: shared.showing(c.run),
 		Example: `  secret-courier clusters -A
   # Try a selector before you put it on a source.
   secret-courier clusters -n fleet -l 'ring in (dev,staging)'`,

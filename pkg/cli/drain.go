@@ -28,14 +28,15 @@ type drainCommand struct {
 func newDrain(shared *hubFlags) *cobra.Command {
 	d := &drainCommand{hubFlags: shared}
 	command := &cobra.Command{
-		Use: "drain CLUSTER", Short: "Remove all copies and wiring from a cluster, and deliver no more to it", Args: cobra.ExactArgs(1), RunE: shared.showing(d.run),
+		Use: "drain CLUSTER", Short: "Remove all copies and wiring from a cluster, and deliver no more to it",
+		Long: drainHelp, Args: cobra.ExactArgs(1), RunE: shared.showing(d.run),
 		Example: `  # See what would go.
   secret-courier drain edge01
   secret-courier drain fleet/edge01 --yes`,
 		ValidArgsFunction: shared.completeClusters,
 	}
 	command.Flags().StringVarP(&shared.namespace, "namespace", "n", "", "The registration's namespace (default: the context's, else any)")
-	command.Flags().BoolVar(&d.yes, "yes", false, "Do it")
+	command.Flags().BoolVar(&d.yes, "yes", false, "Do it; without this, only show what would go")
 	command.Flags().DurationVar(&d.timeout, "timeout", 2*time.Minute, "How long to wait; the controller goes on after that")
 	return command
 }

@@ -46,7 +46,7 @@ func newHubFlags(flags *pflag.FlagSet) *hubFlags {
 	// The rest of kubectl's flags work, but would drown ours in the help.
 	flags.VisitAll(func(flag *pflag.Flag) { flag.Hidden = flag.Name != "kubeconfig" && flag.Name != "context" })
 	flags.StringVar(&h.controllerNamespace, "controller-namespace", "",
-		"The controller's namespace (default for run: the Pod's, else the context's; otherwise it is looked for)")
+		"The controller's namespace (default for run: the Pod's, else the installed controller's, else the context's; otherwise it is looked for)")
 	return h
 }
 

@@ -16,9 +16,12 @@ import (
 
 // history is the JSON form of the command. It is released: extend it, never change it.
 type history struct {
-	Source        string              `json:"source"`
-	StableVersion int                 `json:"stableVersion,omitempty"`
-	Items         []api.VersionStatus `json:"items"`
+	// Source is the source as namespace/name.
+	Source string `json:"source"`
+	// StableVersion is the version that a cluster holds until its wave begins.
+	StableVersion int `json:"stableVersion,omitempty"`
+	// Items has the last versions, the newest first.
+	Items []api.VersionStatus `json:"items"`
 }
 
 func newHistory(shared *hubFlags) *cobra.Command {

@@ -26,33 +26,36 @@ type pauseCommand struct {
 // pauseOutput is the output of pause and resume. Scripts read its JSON form: extend it, never change it.
 type pauseOutput struct {
 	verdict
-	Source  string `json:"source,omitempty"`
+	// Source is the source, unless the command was about a cluster.
+	Source string `json:"source,omitempty"`
+	// Cluster is the cluster, with --cluster.
 	Cluster string `json:"cluster,omitempty"`
 	// Objects are those on which the annotation was set, or from which it was removed.
 	Objects []string `json:"objects"`
 	// Confirmed is set if the controller has reported the new state.
-	Confirmed bool     `json:"confirmed"`
-	Notes     []string `json:"notes"`
+	Confirmed bool `json:"confirmed"`
+	// Notes repeats the warnings.
+	Notes []string `json:"notes"`
 
 	pausing bool
 }
 
 func newPause(shared *hubFlags) *cobra.Command {
 	p := &pauseCommand{hubFlags: shared, pausing: true}
-	return p.command("pause", "Leave the copies of a source, or all those on a cluster, as they are", `  secret-courier pause git-token
+	return p.command("pause", "Leave the copies of a source, or all those on a cluster, as they are", pauseHelp, `  secret-courier pause git-token
   # Write and delete nothing on one cluster.
   secret-courier pause --cluster edge01`)
 }
 
 func newResume(shared *hubFlags) *cobra.Command {
 	p := &pauseCommand{hubFlags: shared}
-	return p.command("resume", "Deliver a paused source, or to a paused cluster, again", `  secret-courier resume git-token
+	return p.command("resume", "Deliver a paused source, or to a paused cluster, again", resumeHelp, `  secret-courier resume git-token
   secret-courier resume --cluster edge01`)
 }
 
-func (p *pauseCommand) command(verb, short, example string) *cobra.Command {
+func (p *pauseCommand) command(verb, short, long, example string) *cobra.Command {
 	command := &cobra.Command{
-		Use: verb + " (NAME | --cluster CLUSTER)", Short: short, Example: example,
+		Use: verb + " (NAME | --cluster CLUSTER)", Short: short, Long: long, Example: example,
 		Args: cobra.MaximumNArgs(1), ValidArgsFunction: p.completeSources, RunE: p.showing(p.run),
 	}
 	flags := command.Flags()

@@ -27,7 +27,8 @@ type planCommand struct {
 func newPlan(shared *hubFlags) *cobra.Command {
 	p := &planCommand{hubFlags: shared}
 	command := &cobra.Command{
-		Use: "plan", Short: "Show what the controller would do, and write nothing", Args: cobra.NoArgs, RunE: shared.showing(p.run),
+		Use: "plan", Short: "Show what the controller would do, and write nothing",
+		Long: planHelp, Args: cobra.NoArgs, RunE: shared.showing(p.run),
 		Example: `  secret-courier plan -A
   # Check annotations before applying them.
   secret-courier plan -f git-token.yaml

@@ -10,6 +10,7 @@ import (
 // offlineOutput is the output of plan --offline.
 type offlineOutput struct {
 	verdict
+	// Manifests are the objects in your files.
 	Manifests []manifest.Checked `json:"manifests"`
 	*preview.Remarks
 }

@@ -19,7 +19,7 @@ type requestCommand struct {
 
 func newPromote(shared *hubFlags) *cobra.Command {
 	r := &requestCommand{hubFlags: shared, action: source.Promote}
-	command := r.command("promote NAME", "Let a rollout's wave pass, try a failed version again, or go by a restored hub", `  secret-courier promote regcred
+	command := r.command("promote NAME", "Let a rollout's wave pass, try a failed version again, or go by a restored hub", promoteHelp, `  secret-courier promote regcred
   # The old credential has leaked: skip the remaining waves.
   secret-courier promote regcred --all
   # After a restore of the hub: overwrite the copies that are newer than it.
@@ -30,11 +30,11 @@ func newPromote(shared *hubFlags) *cobra.Command {
 
 func newRollback(shared *hubFlags) *cobra.Command {
 	r := &requestCommand{hubFlags: shared, action: source.RollBack}
-	return r.command("rollback NAME", "Return every cluster to the stable version, or to the one before if the rollout is complete", "  secret-courier rollback regcred")
+	return r.command("rollback NAME", "Return every cluster to the stable version, or to the one before if the rollout is complete", rollbackHelp, "  secret-courier rollback regcred")
 }
 
-func (r *requestCommand) command(use, short, example string) *cobra.Command {
-	command := &cobra.Command{Use: use, Short: short, Example: example, Args: cobra.ExactArgs(1), ValidArgsFunction: r.completeSources, RunE: r.showing(r.run)}
+func (r *requestCommand) command(use, short, long, example string) *cobra.Command {
+	command := &cobra.Command{Use: use, Short: short, Long: long, Example: example, Args: cobra.ExactArgs(1), ValidArgsFunction: r.completeSources, RunE: r.showing(r.run)}
 	r.addNamespace(command, false)
 	command.Flags().DurationVar(&r.timeout, "timeout", 30*time.Second, "How long to wait for the controller to answer")
 	return command

@@ -19,7 +19,8 @@ type pruneCommand struct {
 func newPrune(shared *hubFlags) *cobra.Command {
 	p := &pruneCommand{hubFlags: shared}
 	command := &cobra.Command{
-		Use: "prune", Short: "List held and kept copies, and delete them when told to", Args: cobra.NoArgs, RunE: shared.showing(p.run),
+		Use: "prune", Short: "List held and kept copies, and delete them when told to",
+		Long: pruneHelp, Args: cobra.NoArgs, RunE: shared.showing(p.run),
 		Example: `  secret-courier prune
   # Complete the removals that the breaker or --prune=false holds.
   secret-courier prune --yes
@@ -28,7 +29,7 @@ func newPrune(shared *hubFlags) *cobra.Command {
 	}
 	command.Flags().StringVar(&p.options.Cluster, "cluster", "", "Look only at this cluster, as NAME or NAMESPACE/NAME")
 	command.Flags().StringVar(&p.source, "source", "", "Take the copies of source `NAMESPACE/NAME`, whatever holds or keeps them")
-	command.Flags().BoolVar(&p.options.Delete, "yes", false, "Delete")
+	command.Flags().BoolVar(&p.options.Delete, "yes", false, "Delete; without this, only list")
 	addOutput(command.Flags(), &p.format)
 	shared.addCredentials(command.Flags())
 	_ = command.RegisterFlagCompletionFunc("cluster", shared.completeClusters) // It fails only for a flag that does not exist.

@@ -23,6 +23,7 @@ const fewRows = 40
 
 // readersResult is the JSON form of status --readers. It is released: extend it, never change it.
 type readersResult struct {
+	// Source is the source as namespace/name.
 	Source string `json:"source"`
 	*revoke.Report
 }

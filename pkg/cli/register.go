@@ -39,8 +39,7 @@ func newRegister(shared *hubFlags) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "register NAME (--from-context CONTEXT | --from-kubeconfig FILE)",
 		Short: "Add a cluster, with an account of its own that has the least rights", Args: cobra.ExactArgs(1), RunE: shared.showing(r.run),
-		Long: `Add a cluster. Your own access to it is used once, to make a ServiceAccount there. Only that account's token is stored on the hub.
-Run it again to renew the token. The rights, the token's lifetime and the account's namespace then stay as they were, unless a flag names them.`,
+		Long: registerHelp,
 		Example: `  secret-courier register edge01 --from-context edge01 --context hub -l env=prod
   # Only in two namespaces, where it may also attach Secrets to workloads.
   secret-courier register edge02 --from-kubeconfig edge02.yaml --namespaces shop,billing --wiring
@@ -64,9 +63,9 @@ Run it again to renew the token. The rights, the token's lifetime and the accoun
 	flags.StringVar(&r.proxy, "proxy-url", "", "The proxy by which the hub reaches the cluster; empty for none (default: the kubeconfig's)")
 	flags.BoolVar(&r.options.Route.AllowInsecureTLS, "allow-insecure-tls", false, "If your kubeconfig skips TLS verification, let the registration do so too")
 	flags.StringVar(&r.accountNamespace, "account-namespace", "", "The cluster's namespace for the ServiceAccount and its token (default: as before, else kube-system)")
-	flags.DurationVar(&r.tokenLifetime, "token-lifetime", 0, "Ask for a token that expires, such as 720h, or with 0 for one that does not (default: as before, else 0)")
+	flags.DurationVar(&r.tokenLifetime, "token-lifetime", 0, "Ask for a token that expires, such as 720h and at least 10m, or with 0 for one that does not (default: as before, else 0)")
 	flags.DurationVar(&r.options.Timeout, "timeout", 30*time.Second, "How long to wait for the token, and then for it to work")
-	flags.BoolVar(&r.dryRun, "dry-run", false, "Print the objects, with no credential, and write nothing")
+	flags.BoolVar(&r.dryRun, "dry-run", false, "Print the objects, with no credential; write nothing, and do not contact the cluster")
 	return command
 }
 

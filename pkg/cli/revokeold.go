@@ -22,8 +22,7 @@ func newRevokeOld(shared *hubFlags) *cobra.Command {
 	r := &revokeOldCommand{waitCommand: waitCommand{hubFlags: shared}}
 	command := &cobra.Command{
 		Use: "revoke-old NAME --yes", Short: "After a leak: send the present value everywhere at once, and destroy the earlier ones",
-		Long: `Give every cluster the source's present value at once, with no waves, and destroy each earlier value that the hub stores, so that no rollback can return to it.
-Then wait as wait --for=safe-to-revoke does. It does not revoke anything at the credential's issuer.`,
+		Long: revokeOldHelp,
 		Example: `  kubectl patch secret db -p '{"stringData":{"password":"new"}}'
   secret-courier revoke-old db --yes --timeout=10m`,
 		Args: cobra.ExactArgs(1), ValidArgsFunction: shared.completeSources, RunE: shared.showing(r.run),

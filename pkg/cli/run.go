@@ -39,38 +39,39 @@ type runCommand struct {
 func newRun(shared *hubFlags) *cobra.Command {
 	r := &runCommand{hubFlags: shared}
 	command := &cobra.Command{
-		Use: "run", Short: "Run the controller", Args: cobra.NoArgs, RunE: doing(r.run),
+		Use: "run", Short: "Run the controller",
+		Long: runHelp, Args: cobra.NoArgs, RunE: doing(r.run),
 		Example: `  secret-courier run --kubeconfig hub.yaml
   # See what it would do in place of Nephio's controller.
   secret-courier run --single-tenant --dry-run`,
 	}
 	flags, options, defaults := command.Flags(), &r.options, app.DefaultPolicy()
 	flags.SortFlags = false
-	flags.BoolVar(&options.Fleet.DryRun, "dry-run", false, "Log what would be written, and write nothing")
+	flags.BoolVar(&options.Fleet.DryRun, "dry-run", false, "Log what would be written, and write nothing, not even a status or a Lease")
 
 	flags.StringArrayVar(&r.watched, "watch-namespaces", nil, "Read only these hub namespaces and the controller's own, which needs no ClusterRole (default: all)")
-	flags.StringArrayVar(&r.trusted, "trusted-namespaces", nil, "Namespaces (globs) whose sources reach every cluster (default: the controller's)")
+	flags.StringArrayVar(&r.trusted, "trusted-namespaces", nil, "Namespaces (globs) whose sources reach every cluster; an empty value trusts none (default: the controller's)")
 	flags.BoolVar(&options.Policy.SingleTenant, "single-tenant", false, "Trust every namespace, and look for clusters in all, as Nephio does")
 	flags.StringArrayVar(&r.projects, "argocd-projects", nil, "Argo CD projects (globs) whose clusters count like any other; no source reaches those of other projects")
 	shared.addCredentials(flags)
 	r.kinds.add(flags)
 
-	flags.BoolVar(&options.Policy.Prune, "prune", defaults.Prune, "Delete copies that are no longer wanted")
+	flags.BoolVar(&options.Policy.Prune, "prune", defaults.Prune, "Delete copies that are no longer wanted; with =false they stay until you run prune --yes")
 	flags.DurationVar(&options.Policy.PruneDelay, "prune-delay", defaults.PruneDelay, "How long a copy must be unwanted before it is deleted")
 	flags.BoolVar(&options.Policy.PruneBreaker, "prune-breaker", defaults.PruneBreaker,
 		"Hold the copies if a cluster would lose more than 5 sources, and more than half")
 
-	flags.IntVar(&options.Fleet.MaxWatched, "max-watched-clusters", 0, "How many clusters are watched; the rest are listed (default: as many as the memory limit allows)")
-	flags.DurationVar(&options.Fleet.ListInterval, "list-interval", time.Minute, "How often a cluster that is not watched is listed")
-	flags.IntVar(&options.Fleet.ClientCacheSize, "client-cache-size", 0, "How many idle clients of unwatched clusters stay connected (default: likewise)")
-	flags.Float32Var(&shared.access.Client.QPS, "cluster-qps", defaultQPS, "Requests per second to one cluster, with bursts of twice that")
+	flags.IntVar(&options.Fleet.MaxWatched, "max-watched-clusters", 0, "How many clusters are watched; the rest are listed (default: as many as the limits on memory and open files allow)")
+	flags.DurationVar(&options.Fleet.ListInterval, "list-interval", time.Minute, "How often a cluster that is not watched is listed; at least 1s")
+	flags.IntVar(&options.Fleet.ClientCacheSize, "client-cache-size", 0, "How many idle clients of unwatched clusters stay connected (default: as many as the limits on memory and open files allow)")
+	flags.Float32Var(&shared.access.Client.QPS, "cluster-qps", defaultQPS, "Requests per second to one cluster, with bursts of twice that; at least 5")
 
-	flags.BoolVar(&options.LeaderElect, "leader-elect", true, "Work only while holding the Lease, so that no two controllers write at once")
-	flags.IntVar(&options.Shards, "shards", 1, "Split the clusters into this many shards, which the replicas share")
+	flags.BoolVar(&options.LeaderElect, "leader-elect", true, "Work only while holding the Lease, so that no two controllers write at once, and a restore of the hub is noticed")
+	flags.IntVar(&options.Shards, "shards", 1, "Split the clusters into this many shards, which the replicas share; at most 64")
 	flags.StringVar(&options.ProbeAddress, "health-probe-bind-address", "0", "Address of /healthz and /readyz, such as :8081; 0 is off")
 	flags.StringVar(&options.MetricsAddress, "metrics-bind-address", "0", "Address of /metrics, such as :8080; 0 is off")
 	flags.BoolVar(&options.MetricsSecure, "metrics-secure", false, "Serve metrics by HTTPS, to tokens that the hub allows to get /metrics")
-	flags.StringVar(&options.MetricsCertDir, "metrics-cert-dir", "", "Directory with tls.crt and tls.key for that (default: self-signed)")
+	flags.StringVar(&options.MetricsCertDir, "metrics-cert-dir", "", "Directory with tls.crt and tls.key for --metrics-secure (default: self-signed)")
 	flags.StringVar(&r.logLevel, "log-level", "info", "One of error, info and debug")
 	flags.StringVar(&r.logFormat, "log-format", "text", "One of text and json")
 	return command

@@ -21,10 +21,12 @@ import (
 
 // overview is what status shows, and its JSON form. It is released: extend it, never change it.
 type overview struct {
+	// Items has the status object of each source.
 	Items []*api.SecretDelivery `json:"items"`
-	// Removals is keyed by cluster. UnlistedClusters counts those for which the controller's ConfigMap has no room.
-	Removals         map[string][]model.Removal `json:"removals,omitempty"`
-	UnlistedClusters int                        `json:"unlistedClusters,omitempty"`
+	// Removals has the leftovers of each cluster, by the cluster's name.
+	Removals map[string][]model.Removal `json:"removals,omitempty"`
+	// UnlistedClusters counts the clusters with leftovers for which the controller's ConfigMap has no room.
+	UnlistedClusters int `json:"unlistedClusters,omitempty"`
 }
 
 func newOverview(sources holdings.Overview, controller *controllerinfo.Info) overview {
@@ -52,6 +54,7 @@ func newStatus(shared *hubFlags) *cobra.Command {
 	s := &statusCommand{hubFlags: shared}
 	command := &cobra.Command{
 		Use: "status [NAME]", Short: "Show where sources have been delivered, and why targets wait",
+		Long: statusHelp,
 		Args: cobra.MaximumNArgs(1), ValidArgsFunction: shared.completeSources, RunE: shared.showing(s.run),
 		Example: `  secret-courier status -A
   secret-courier status git-token -n default

@@ -26,8 +26,7 @@ func newUnregister(shared *hubFlags) *cobra.Command {
 	u := &unregisterCommand{hubFlags: shared}
 	command := &cobra.Command{
 		Use: "unregister CLUSTER [--yes | --forget]", Short: "Drain a cluster, and remove the account and the Secret that register made", Args: cobra.ExactArgs(1), RunE: shared.showing(u.run),
-		Long: `Drain a cluster, and remove the account and the Secret that register made. Nothing else is deleted: any other object that registers the cluster stays, drained.
-Your own access to the cluster deletes the account. If a step fails, run it again.`,
+		Long: unregisterHelp,
 		Example: `  # See what would go.
   secret-courier unregister edge01 --from-context edge01 --context hub
   secret-courier unregister edge01 --from-context edge01 --context hub --yes
@@ -38,7 +37,7 @@ Your own access to the cluster deletes the account. If a step fails, run it agai
 	flags := command.Flags()
 	u.addAccessFlags(flags)
 	flags.StringVarP(&shared.namespace, "namespace", "n", "", "The registration's namespace (default: any)")
-	flags.BoolVar(&u.yes, "yes", false, "Do it")
+	flags.BoolVar(&u.yes, "yes", false, "Do it; without this, only show what would go")
 	flags.BoolVar(&u.keepAccount, "keep-account", false, "Leave the account on the cluster; =false removes it although another hub may use it")
 	flags.DurationVar(&u.timeout, "timeout", 2*time.Minute, "How long to wait for the drain, and then for the account to go")
 	flags.BoolVar(&u.forget, "forget", false, "Only delete the hub's record of a cluster whose registration has gone. Its copies stay where they are")

@@ -4,7 +4,9 @@ import "errors"
 
 // verdict begins the JSON documents of plan, prune, wait, pause and resume. It repeats what the exit code says.
 type verdict struct {
-	OK    bool   `json:"ok"`
+	// OK is true if the exit code is 0.
+	OK bool `json:"ok"`
+	// Error says why it is not.
 	Error string `json:"error,omitempty"`
 }
 

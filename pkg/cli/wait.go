@@ -21,8 +21,9 @@ import (
 // waitResult is the JSON form of wait. It is released: extend it, never change it.
 type waitResult struct {
 	verdict
+	// Items has an entry for each source. Only --for=safe-to-revoke and revoke-old give it the fields from dataChanged on.
 	Items []waitItem `json:"items"`
-	// Notes say what may be out of date.
+	// Notes says what may be out of date, such as that no controller is running.
 	Notes []string `json:"notes,omitempty"`
 
 	complaints screen
@@ -30,8 +31,11 @@ type waitResult struct {
 }
 
 type waitItem struct {
-	Source  string `json:"source"`
-	Done    bool   `json:"done"`
+	// Source is the source as namespace/name.
+	Source string `json:"source"`
+	// Done is true if what was waited for has come about.
+	Done bool `json:"done"`
+	// Message says what has been reached, or what is missing.
 	Message string `json:"message"`
 	// Status is the last one that was about the source as it then was.
 	Status *api.SecretDeliveryStatus `json:"status,omitempty"`
@@ -54,6 +58,7 @@ func newWait(shared *hubFlags) *cobra.Command {
 	w := &waitCommand{hubFlags: shared}
 	command := &cobra.Command{
 		Use: "wait NAME...", Short: "Wait until sources, as they are now, have reached every target",
+		Long: waitHelp,
 		Args: cobra.MinimumNArgs(1), ValidArgsFunction: shared.completeSources, RunE: shared.showing(w.run),
 		Example: `  secret-courier wait git-token regcred -n default --timeout=2m
   # After a rotation: does any copy or Pod still have the old value?

@@ -5,6 +5,7 @@ metadata:
   labels:
     app.kubernetes.io/name: secret-courier
 rules:
+  # To find the clusters that have a ClusterProfile.
   - apiGroups: [multicluster.x-k8s.io]
     resources: [clusterprofiles]
     verbs: [get, list, watch]

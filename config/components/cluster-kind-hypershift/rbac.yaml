@@ -5,6 +5,7 @@ metadata:
   labels:
     app.kubernetes.io/name: secret-courier
 rules:
+  # To find the clusters of HyperShift.
   - apiGroups: [hypershift.openshift.io]
     resources: [hostedclusters]
     verbs: [get, list, watch]

@@ -5,6 +5,7 @@ metadata:
   labels:
     app.kubernetes.io/name: secret-courier
 rules:
+  # To find the clusters of Kamaji.
   - apiGroups: [kamaji.clastix.io]
     resources: [tenantcontrolplanes]
     verbs: [get, list, watch]

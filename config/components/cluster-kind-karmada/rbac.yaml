@@ -5,6 +5,7 @@ metadata:
   labels:
     app.kubernetes.io/name: secret-courier
 rules:
+  # To find the clusters of Karmada.
   - apiGroups: [cluster.karmada.io]
     resources: [clusters]
     verbs: [get, list, watch]

@@ -5,6 +5,7 @@ metadata:
   labels:
     app.kubernetes.io/name: secret-courier
 rules:
+  # To find the clusters of Open Cluster Management.
   - apiGroups: [cluster.open-cluster-management.io]
     resources: [managedclusters]
     verbs: [get, list, watch]

@@ -5,6 +5,7 @@ metadata:
   labels:
     app.kubernetes.io/name: secret-courier
 rules:
+  # For sources that take a ConfigMap as an input.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, list, watch]

@@ -16,6 +16,7 @@ metadata:
   labels:
     app.kubernetes.io/name: secret-courier
 rules:
+  # To get the tokens that other clusters trust. That account has no rights on the hub.
   - apiGroups: [""]
     resources: [serviceaccounts/token]
     resourceNames: [secret-courier-remote]

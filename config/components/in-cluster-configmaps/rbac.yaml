@@ -5,6 +5,7 @@ metadata:
   labels:
     app.kubernetes.io/name: secret-courier
 rules:
+  # For copies on the hub that are ConfigMaps.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, list, watch, create, update, patch, delete]

@@ -5,6 +5,7 @@ metadata:
   labels:
     app.kubernetes.io/name: secret-courier
 rules:
+  # For copies on the hub itself, and for their namespaces. Without this option, such targets are Forbidden.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create, update, patch, delete]

@@ -17,6 +17,7 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get]
+  # To report on deliveries.
   - apiGroups: [secret-courier.io]
     resources: [secretdeliveries, clusterdeliveries]
     verbs: [get, list, watch, create, update, delete]
@@ -49,6 +50,7 @@ metadata:
   labels:
     app.kubernetes.io/name: secret-courier
 rules:
+  # For people, to whom you bind it yourself. The controller does not have this role.
   - apiGroups: [secret-courier.io]
     resources: [secretdeliveries, clusterdeliveries]
     verbs: [get, list, watch]

@@ -24,7 +24,13 @@ const (
 // registration. The controller writes it and takes no orders from it, except that it
 // does not write the record of a Deregistered cluster again once that has been deleted.
 //
-// It does not say which version of a source is delivered, so a healthy rotation does not change it.
+// It does not say which version of a source is delivered, so a healthy rotation does not change it. For that, run
+// secret-courier status --cluster CLUSTER.
+//
+// It has the cluster's name, or one derived from that if it is no valid name for an object. It outlasts the registration,
+// as Deregistered, while the cluster may have copies. The hub's own is in the controller's namespace, while the hub has
+// targets or leftovers. Whoever may view its namespace sees the cluster's labels and grants, and the names of the sources
+// and target namespaces on it.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:printcolumn:name="Kind",type=string,JSONPath=`.status.kind`
@@ -115,12 +121,13 @@ type ClusterDeliveryStatus struct {
 	Listed bool `json:"listed"`
 	// Targets counts the places that sources ask for.
 	Targets int `json:"targets"`
-	// ReadyTargets counts the targets that are up to date.
+	// ReadyTargets counts the targets that are up to date. Those of a paused or Invalid source do not count.
 	ReadyTargets int `json:"readyTargets"`
 	// Leftovers counts the copies that no source is delivering.
 	Leftovers int `json:"leftovers"`
 
-	// Groups lists the targets and the leftovers.
+	// Groups lists the targets and the leftovers. A delivery that is merely under way shows only if it lasts 15 seconds. After a restart, the controller
+	// reads this back to report on a cluster that it cannot reach, but never writes or deletes a copy because of it.
 	// +optional
 	// +listType=atomic
 	Groups []TargetGroup `json:"groups,omitempty"`
@@ -151,10 +158,14 @@ type CredentialExpiry struct {
 
 // RegistrationReference names a hub object. Unless that is cluster-scoped, it is in the ClusterDelivery's own namespace.
 type RegistrationReference struct {
-	APIVersion string    `json:"apiVersion"`
-	Kind       string    `json:"kind"`
-	Name       string    `json:"name"`
-	UID        types.UID `json:"uid"`
+	// APIVersion is the object's group and version.
+	APIVersion string `json:"apiVersion"`
+	// Kind is the object's kind.
+	Kind string `json:"kind"`
+	// Name is the object's name.
+	Name string `json:"name"`
+	// UID is the object's UID.
+	UID types.UID `json:"uid"`
 }
 
 // TargetGroup is some targets, or some leftovers, of one source that are all in one state.
@@ -197,10 +208,13 @@ type TargetGroup struct {
 
 // GroupStamp repeats some annotations of the copies' stamp.
 type GroupStamp struct {
+	// OnDelete is what becomes of the copies when their source is deleted.
 	// +optional
 	OnDelete string `json:"onDelete,omitempty"`
+	// Selector is the cluster selector that chose the cluster.
 	// +optional
 	Selector string `json:"selector,omitempty"`
+	// LabelsFrom lists, as kind/name, the registrations that gave the cluster its labels.
 	// +optional
 	LabelsFrom string `json:"labelsFrom,omitempty"`
 }

@@ -33,31 +33,41 @@ type SourceOutline struct {
 
 // Targeting repeats the annotations of a source that name its clusters, namespaces and inputs.
 type Targeting struct {
+	// Clusters repeats the annotation clusters.
 	// +optional
 	// +listType=atomic
 	Clusters []string `json:"clusters,omitempty"`
+	// ClusterSelector repeats the annotation cluster-selector.
 	// +optional
 	ClusterSelector string `json:"clusterSelector,omitempty"`
+	// ClusterNamespaces repeats the annotation cluster-namespaces.
 	// +optional
 	// +listType=atomic
 	ClusterNamespaces []string `json:"clusterNamespaces,omitempty"`
+	// ExcludeClusters repeats the annotation exclude-clusters.
 	// +optional
 	// +listType=atomic
 	ExcludeClusters []string `json:"excludeClusters,omitempty"`
+	// Namespaces repeats the annotation namespaces.
 	// +optional
 	// +listType=atomic
 	Namespaces []string `json:"namespaces,omitempty"`
+	// NamespaceSelector repeats the annotation namespace-selector.
 	// +optional
 	NamespaceSelector string `json:"namespaceSelector,omitempty"`
+	// ExcludeNamespaces repeats the annotation exclude-namespaces.
 	// +optional
 	// +listType=atomic
 	ExcludeNamespaces []string `json:"excludeNamespaces,omitempty"`
+	// From repeats the annotation from.
 	// +optional
 	// +listType=atomic
 	From []string `json:"from,omitempty"`
+	// InterimClusterSelectors are the cluster selectors that the source has had since its last accepted targeting.
 	// +optional
 	// +listType=atomic
 	InterimClusterSelectors []string `json:"interimClusterSelectors,omitempty"`
+	// InterimNamespaceSelectors are the namespace selectors that the source has had since its last accepted targeting.
 	// +optional
 	// +listType=atomic
 	InterimNamespaceSelectors []string `json:"interimNamespaceSelectors,omitempty"`
@@ -111,7 +121,9 @@ type ClusterOutline struct {
 
 // RegistrationOutline is what one hub object says of a cluster.
 type RegistrationOutline struct {
+	// Kind is the object's kind.
 	Kind string `json:"kind"`
+	// Name is the object's name.
 	Name string `json:"name"`
 	// Inventory is the name of the inventory that lists the object.
 	// +optional

@@ -47,7 +47,7 @@ type RolloutStatus struct {
 	// PreviousVersion is the version that a rollback of a complete rollout returns to.
 	// +optional
 	PreviousVersion int `json:"previousVersion,omitempty"`
-	// Phase says how the rollout of the newest version stands.
+	// Phase says how the rollout of the newest version stands: Progressing, AwaitingPromotion, Complete, Halted or RolledBack.
 	Phase RolloutPhase `json:"phase"`
 	// Wave is the last wave that has begun, counted from 1. It is absent once the rollout is complete.
 	// +optional
@@ -72,7 +72,7 @@ type RolloutStatus struct {
 	// +optional
 	// +listType=atomic
 	Waves []WaveStatus `json:"waves,omitempty"`
-	// Skipped lists clusters that their wave does not wait for.
+	// Skipped lists up to 20 clusters that their wave does not wait for.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=20
@@ -80,7 +80,7 @@ type RolloutStatus struct {
 	// FailedClusters counts the clusters on which a version has failed within the tolerance, and which have gone back to what they had.
 	// +optional
 	FailedClusters int `json:"failedClusters,omitempty"`
-	// Failed lists some of those.
+	// Failed lists up to 20 of those.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=20
@@ -107,16 +107,19 @@ type RolloutStatus struct {
 // WaveStatus counts the clusters of one wave.
 type WaveStatus struct {
 	// Selects is the wave's selector or percentage, or a text such as "next 3" or "the rest".
-	Selects  string `json:"selects"`
-	Clusters int    `json:"clusters"`
+	Selects string `json:"selects"`
+	// Clusters counts the wave's clusters.
+	Clusters int `json:"clusters"`
 	// OnlyCluster is set on the first wave if that is a selector which matches one cluster of several. Without it, no new version could begin.
 	// +optional
 	OnlyCluster string `json:"onlyCluster,omitempty"`
-	// Healthy, Skipped and Failed are counted while the rollout is under way. A cluster on which the version changes nothing is healthy.
+	// Healthy counts the healthy clusters while the rollout is under way. A cluster on which the version changes nothing is healthy.
 	// +optional
 	Healthy int `json:"healthy,omitempty"`
+	// Skipped counts the clusters that the wave does not wait for, while the rollout is under way.
 	// +optional
 	Skipped int `json:"skipped,omitempty"`
+	// Failed counts the clusters on which the version has failed, while the rollout is under way.
 	// +optional
 	Failed int `json:"failed,omitempty"`
 	// Unchanged is set if the version changes nothing on any of the wave's clusters.
@@ -129,15 +132,21 @@ type WaveStatus struct {
 
 // FailedCluster is a cluster on which a version has failed.
 type FailedCluster struct {
+	// Cluster is the cluster as namespace/name, or in-cluster.
 	Cluster string `json:"cluster"`
-	Version int    `json:"version"`
+	// Version is the version that has failed there.
+	Version int `json:"version"`
+	// Message says why.
 	Message string `json:"message"`
 }
 
 // HeldVersion has the clusters that hold one version. A cluster whose copies differ counts for the highest, and one that is away for what was last seen.
 type HeldVersion struct {
+	// Version is the version's number.
 	Version int `json:"version"`
-	Count   int `json:"count"`
+	// Count is the number of clusters that hold it. A cluster whose copies differ counts for the highest version, and one that is away for what was last
+	// seen.
+	Count int `json:"count"`
 	// Clusters has as many of their names as there is room for.
 	// +optional
 	// +listType=atomic
@@ -146,15 +155,21 @@ type HeldVersion struct {
 
 // SkippedCluster is a cluster that its wave does not wait for.
 type SkippedCluster struct {
+	// Cluster is the cluster as namespace/name, or in-cluster.
 	Cluster string `json:"cluster"`
-	Wave    int    `json:"wave"`
-	Reason  Reason `json:"reason"`
+	// Wave is the cluster's wave, counted from 1.
+	Wave int `json:"wave"`
+	// Reason says why in one word.
+	Reason Reason `json:"reason"`
+	// Message names the cause and the fix.
 	Message string `json:"message"`
 }
 
 // VersionStatus is the history of one version.
 type VersionStatus struct {
-	Version int         `json:"version"`
+	// Version is the version's number.
+	Version int `json:"version"`
+	// Created is when the version was stored.
 	Created metav1.Time `json:"created"`
 	// Ended is when the version's rollout got its outcome.
 	// +optional
@@ -162,8 +177,10 @@ type VersionStatus struct {
 	// ChangedKeys has up to 20 keys that differ from the version before, as +added, ~changed and -removed.
 	// +optional
 	// +listType=atomic
-	ChangedKeys []string     `json:"changedKeys,omitempty"`
-	Outcome     RolloutPhase `json:"outcome"`
+	ChangedKeys []string `json:"changedKeys,omitempty"`
+	// Outcome is the phase of the version's rollout, or Superseded if a newer version came before that had ended.
+	Outcome RolloutPhase `json:"outcome"`
+	// Message says more about the outcome, such as why the version has failed.
 	// +optional
 	Message string `json:"message,omitempty"`
 	// Commands has the last commands that were carried out on the version, the latest last.
@@ -178,6 +195,7 @@ type CommandStatus struct {
 	Action string `json:"action"`
 	// User is who ran it, as the command itself has said. The hub's audit log has the proof.
 	// +optional
-	User string      `json:"user,omitempty"`
-	At   metav1.Time `json:"at"`
+	User string `json:"user,omitempty"`
+	// At is when the command was carried out.
+	At metav1.Time `json:"at"`
 }

@@ -20,6 +20,9 @@ const MaxListed = 20
 // SecretDelivery reports where the Secret of the same namespace and name has
 // been delivered. The controller writes it and takes no orders from it.
 //
+// Just after the Secret changes, it is still Ready from the version before, and kubectl wait does not
+// notice that. Use secret-courier wait, which compares sourceResourceVersion with the Secret.
+//
 // +kubebuilder:object:root=true
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
@@ -83,7 +86,9 @@ type SecretDeliveryStatus struct {
 	// +optional
 	Warning string `json:"warning,omitempty"`
 
-	// Conditions holds Ready, and then Reconciling and Stalled.
+	// Conditions holds Ready, and then Reconciling and Stalled. Ready is true if the source has a target, and every target has the current content and its
+	// wiring. Reconciling is true while the source waits for something that may come by itself, and Stalled while a person has to act. All three are false
+	// for a paused source.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions"`
@@ -102,7 +107,7 @@ type SecretDeliveryStatus struct {
 	// +optional
 	Reasons map[Reason]int `json:"reasons,omitempty"`
 
-	// NotReady lists targets that are not ready, the most urgent first.
+	// NotReady lists up to 20 targets that are not ready, the most urgent first. For every target, run status NAME --all-targets.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=20

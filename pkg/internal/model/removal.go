@@ -16,10 +16,13 @@ const (
 
 // Removal counts the leftover copies on one cluster that share a fate and its cause.
 type Removal struct {
-	Fate   Fate  `json:"fate"`
-	Cause  Cause `json:"cause"`
-	Copies int   `json:"copies"`
-	// Lacks has what their sources have lost, if Cause is CauseForbidden.
+	// Fate is pending, held or kept.
+	Fate Fate `json:"fate"`
+	// Cause is why the copies have that fate.
+	Cause Cause `json:"cause"`
+	// Copies counts the copies.
+	Copies int `json:"copies"`
+	// Lacks has what their sources have lost, if Cause is Forbidden: grant, input or namespace.
 	Lacks []Lack `json:"lacks,omitempty"`
 	// Sources names a few of their sources.
 	Sources []string `json:"sources,omitempty"`

@@ -15,7 +15,13 @@ import (
 const directory = "docs/reference"
 
 // pages has the function that writes each page, by the name of the page's file.
-var pages = map[string]func(*page.Page){}
+var pages = map[string]func(*page.Page){
+	"chart.md":    writeChart,
+	"commands.md": writeCommands,
+	"metrics.md":  writeMetrics,
+	"rights.md":   writeRights,
+	"status.md":   writeStatus,
+}
 
 func main() {
 	if err := generate(); err != nil {

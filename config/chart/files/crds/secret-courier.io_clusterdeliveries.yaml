@@ -48,7 +48,13 @@ spec:
           registration. The controller writes it and takes no orders from it, except that it
           does not write the record of a Deregistered cluster again once that has been deleted.
 
-          It does not say which version of a source is delivered, so a healthy rotation does not change it.
+          It does not say which version of a source is delivered, so a healthy rotation does not change it. For that, run
+          secret-courier status --cluster CLUSTER.
+
+          It has the cluster's name, or one derived from that if it is no valid name for an object. It outlasts the registration,
+          as Deregistered, while the cluster may have copies. The hub's own is in the controller's namespace, while the hub has
+          targets or leftovers. Whoever may view its namespace sees the cluster's labels and grants, and the names of the sources
+          and target namespaces on it.
         properties:
           apiVersion:
             description: |-
@@ -122,7 +128,9 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               groups:
-                description: Groups lists the targets and the leftovers.
+                description: |-
+                  Groups lists the targets and the leftovers. A delivery that is merely under way shows only if it lasts 15 seconds. After a restart, the controller
+                  reads this back to report on a cluster that it cannot reach, but never writes or deletes a copy because of it.
                 items:
                   description: TargetGroup is some targets, or some leftovers, of
                     one source that are all in one state.
@@ -174,10 +182,16 @@ spec:
                         their fate once they are no longer wanted.
                       properties:
                         labelsFrom:
+                          description: LabelsFrom lists, as kind/name, the registrations
+                            that gave the cluster its labels.
                           type: string
                         onDelete:
+                          description: OnDelete is what becomes of the copies when
+                            their source is deleted.
                           type: string
                         selector:
+                          description: Selector is the cluster selector that chose
+                            the cluster.
                           type: string
                       type: object
                   required:
@@ -282,6 +296,7 @@ spec:
                             lists the object.
                           type: string
                         kind:
+                          description: Kind is the object's kind.
                           type: string
                         labels:
                           additionalProperties:
@@ -291,6 +306,7 @@ spec:
                           type: object
                           x-kubernetes-map-type: atomic
                         name:
+                          description: Name is the object's name.
                           type: string
                         outranked:
                           description: Outranked is set if the object adds only its
@@ -328,6 +344,7 @@ spec:
                 type: boolean
               readyTargets:
                 description: ReadyTargets counts the targets that are up to date.
+                  Those of a paused or Invalid source do not count.
                 type: integer
               reason:
                 description: Reason is the cluster's own problem, or else the most
@@ -341,16 +358,16 @@ spec:
                     is cluster-scoped, it is in the ClusterDelivery's own namespace.
                   properties:
                     apiVersion:
+                      description: APIVersion is the object's group and version.
                       type: string
                     kind:
+                      description: Kind is the object's kind.
                       type: string
                     name:
+                      description: Name is the object's name.
                       type: string
                     uid:
-                      description: |-
-                        UID is a type that holds unique ID values, including UUIDs.  Because we
-                        don't ONLY use UUIDs, this is an alias to string.  Being a type captures
-                        intent and helps make sure that UIDs and names do not get conflated.
+                      description: UID is the object's UID.
                       type: string
                   required:
                   - apiVersion

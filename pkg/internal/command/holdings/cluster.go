@@ -16,26 +16,46 @@ import (
 
 // Cluster sums up one cluster's record. It is the JSON form of an item of the command clusters, and is released: extend it, never change it.
 type Cluster struct {
-	Namespace         string            `json:"namespace"`
-	Name              string            `json:"name"`
-	Kind              string            `json:"kind"`
-	Labels            map[string]string `json:"labels"`
-	Grants            []string          `json:"grants,omitempty"`
-	Reason            api.Reason        `json:"reason"`
-	Message           string            `json:"message,omitempty"`
-	Since             metav1.Time       `json:"since"`
-	Reachable         *bool             `json:"reachable,omitempty"`
-	LastContact       *metav1.Time      `json:"lastContact,omitempty"`
-	DisplayName       string            `json:"displayName,omitempty"`
-	Drained           bool              `json:"drained,omitempty"`
-	CertificateExpiry *metav1.Time      `json:"certificateExpiry,omitempty"`
-	Targets           int               `json:"targets"`
-	ReadyTargets      int               `json:"readyTargets"`
-	Leftovers         int               `json:"leftovers"`
+	// Namespace is the namespace of the cluster's registration.
+	Namespace string `json:"namespace"`
+	// Name is the cluster's name.
+	Name string `json:"name"`
+	// Kind is how the cluster is registered: cluster-api, kubeconfig, argocd, hub, or the name of an inventory.
+	Kind string `json:"kind"`
+	// Labels are those that cluster selectors see.
+	Labels map[string]string `json:"labels"`
+	// Grants are the values of allow-from on its registrations, and of allow-clusters-from on their namespace.
+	Grants []string `json:"grants,omitempty"`
+	// Reason is the cluster's own problem, or else the most urgent among its targets. It is NoTargets if no source selects the cluster.
+	Reason api.Reason `json:"reason"`
+	// Message names the cause and the fix.
+	Message string `json:"message,omitempty"`
+	// Since is when Reason last changed.
+	Since metav1.Time `json:"since"`
+	// Reachable says whether the cluster answered, and took the credentials, when last tried. It is absent if the cluster is paused or not ready.
+	Reachable *bool `json:"reachable,omitempty"`
+	// LastContact is the last time at which an unreachable cluster is known to have answered. After a crash of a controller with --leader-elect=false, it
+	// may be too early.
+	LastContact *metav1.Time `json:"lastContact,omitempty"`
+	// DisplayName is the name under which the cluster's manager shows it, if that is another.
+	DisplayName string `json:"displayName,omitempty"`
+	// Drained is set while a registration asks for the cluster to be emptied.
+	Drained bool `json:"drained,omitempty"`
+	// CertificateExpiry is the earliest end of a certificate in the cluster's credentials.
+	CertificateExpiry *metav1.Time `json:"certificateExpiry,omitempty"`
+	// Targets counts the places that sources ask for.
+	Targets int `json:"targets"`
+	// ReadyTargets counts the targets that are up to date.
+	ReadyTargets int `json:"readyTargets"`
+	// Leftovers counts the copies that no source is delivering.
+	Leftovers int `json:"leftovers"`
 
-	TokenExpiry  *metav1.Time          `json:"tokenExpiry,omitempty"`
-	TokenRenewed bool                  `json:"tokenRenewed,omitempty"`
-	Expires      *api.CredentialExpiry `json:"expires,omitempty"`
+	// TokenExpiry is the end of the token in the cluster's credentials.
+	TokenExpiry *metav1.Time `json:"tokenExpiry,omitempty"`
+	// TokenRenewed is set in place of TokenExpiry while something keeps replacing a short-lived token.
+	TokenRenewed bool `json:"tokenRenewed,omitempty"`
+	// Expires is the earlier of CertificateExpiry and TokenExpiry, with what ends then and how to renew it.
+	Expires *api.CredentialExpiry `json:"expires,omitempty"`
 }
 
 func newCluster(record *records.Record) Cluster {

@@ -17,6 +17,7 @@ import (
 
 // Sharing says how many other clusters have, from the same source, a value that a copy has.
 type Sharing struct {
+	// Clusters counts the other clusters that have, from the same source, a value that this copy has.
 	Clusters int `json:"clusters"`
 	// AtMost is set if this copy or one of those is not current. It may then differ in every key, or only in a label.
 	AtMost bool `json:"atMost,omitempty"`

@@ -21,34 +21,45 @@ import (
 // status --all-targets and status --cluster, and is released: extend it, never change it.
 type Table struct {
 	// Cluster is set for status --cluster.
-	Cluster   *Cluster `json:"cluster,omitempty"`
-	Targets   []Row    `json:"targets"`
-	Leftovers []Row    `json:"leftovers"`
-	// Notes say what is left out, or may be out of date.
+	Cluster *Cluster `json:"cluster,omitempty"`
+	// Targets has every target.
+	Targets []Row `json:"targets"`
+	// Leftovers has every copy that no source is delivering.
+	Leftovers []Row `json:"leftovers"`
+	// Notes says what is left out, or may be out of date.
 	Notes []string `json:"notes,omitempty"`
 }
 
 // Row is a target, which has a Reason, or a leftover copy, which has a Fate and a Cause.
 type Row struct {
 	place
-	Reason api.Reason  `json:"reason,omitempty"`
-	Fate   model.Fate  `json:"fate,omitempty"`
-	Cause  model.Cause `json:"cause,omitempty"`
-	Holds  api.Holds   `json:"holds"`
+	// Reason is set for a target, and says in one word why it is in its state.
+	Reason api.Reason `json:"reason,omitempty"`
+	// Fate is set for a leftover: pending, held or kept.
+	Fate model.Fate `json:"fate,omitempty"`
+	// Cause is why a leftover has its fate.
+	Cause model.Cause `json:"cause,omitempty"`
+	// Holds says what is there: current, stale, none or unknown.
+	Holds api.Holds `json:"holds"`
 	// Version is the version of a rollout that the cluster holds. It is absent once that is complete on every cluster.
-	Version int          `json:"version,omitempty"`
-	Since   *metav1.Time `json:"since,omitempty"`
-	Message string       `json:"message,omitempty"`
+	Version int `json:"version,omitempty"`
+	// Since is when Holds took its value. It is absent for current.
+	Since *metav1.Time `json:"since,omitempty"`
+	// Message names the cause and the fix. Of several entries that are alike, only the first has it.
+	Message string `json:"message,omitempty"`
 	// Name is the copy's, if there is a record of it.
 	Name string `json:"name,omitempty"`
-	// SharedWith is set for a copy in the table of one cluster, if it is known.
+	// SharedWith is set for a copy with status --cluster, if it is known.
 	SharedWith *Sharing `json:"sharedWith,omitempty"`
 }
 
 // place is where one source may have a copy.
 type place struct {
-	Source    string `json:"source"`
-	Cluster   string `json:"cluster"`
+	// Source is the source as namespace/name.
+	Source string `json:"source"`
+	// Cluster is the cluster as namespace/name, or in-cluster.
+	Cluster string `json:"cluster"`
+	// Namespace is the namespace in which the copy belongs.
 	Namespace string `json:"namespace"`
 }
 

@@ -23,14 +23,20 @@ const (
 
 // Checked is the verdict on one manifest's annotations. Scripts read its JSON form: extend it, never change it.
 type Checked struct {
-	File     string `json:"file"`
-	Document int    `json:"document"`
-	Kind     string `json:"kind"`
-	// Namespace and Name are the Secret's or the Cluster's. They are empty if they are not known.
+	// File is the file that has the object.
+	File string `json:"file"`
+	// Document is the number of its document in that file.
+	Document int `json:"document"`
+	// Kind is the object's kind.
+	Kind string `json:"kind"`
+	// Namespace is the Secret's or the cluster's namespace, if that is known.
 	Namespace string `json:"namespace,omitempty"`
-	Name      string `json:"name,omitempty"`
-	Result    Result `json:"result"`
-	Message   string `json:"message,omitempty"`
+	// Name is the Secret's or the cluster's name, if that is known.
+	Name string `json:"name,omitempty"`
+	// Result is Valid or Invalid for a source, and otherwise Registration, NoSource or NotChecked.
+	Result Result `json:"result"`
+	// Message says more about the result, such as what is invalid.
+	Message string `json:"message,omitempty"`
 
 	// Subject is what messages call the manifest.
 	Subject string `json:"-"`

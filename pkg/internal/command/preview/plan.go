@@ -20,14 +20,20 @@ import (
 
 // Plan is what the controller would do. Scripts read its JSON form: extend it, never change it.
 type Plan struct {
-	Summary   Summary           `json:"summary"`
-	Changes   []Change          `json:"changes"`
-	Waiting   []WaitingTarget   `json:"waiting"`
+	// Summary counts what is in the plan.
+	Summary Summary `json:"summary"`
+	// Changes are the writes and deletions.
+	Changes []Change `json:"changes"`
+	// Waiting has the targets that could not be delivered.
+	Waiting []WaitingTarget `json:"waiting"`
+	// Leftovers are the copies that would be held or kept, and get no updates.
 	Leftovers []survey.Leftover `json:"leftovers"`
-	Waves     []Wave            `json:"waves,omitempty"`
+	// Waves has the waves of each source that has a rollout.
+	Waves []Wave `json:"waves,omitempty"`
 	// Overrides has, by source, the values of inputs that the copies do not get.
 	Overrides map[string]*api.OverridesStatus `json:"overrides,omitempty"`
 	survey.Coverage
+	// Manifests are the objects in your files.
 	Manifests []manifest.Checked `json:"manifests"`
 	*Remarks
 
@@ -49,50 +55,73 @@ func NewPlan(r *Remarks) *Plan {
 
 // Summary counts what is in a Plan.
 type Summary struct {
-	Changes  int `json:"changes"`
+	// Changes counts the writes and deletions.
+	Changes int `json:"changes"`
+	// UpToDate counts the copies that need no change.
 	UpToDate int `json:"upToDate"`
 	// NotCompared counts the copies that need no change, as far as their source's values are known.
 	NotCompared int `json:"notCompared"`
-	// Waiting includes the leftovers.
+	// Waiting counts the targets that would wait, and the leftovers.
 	Waiting int `json:"waiting"`
 }
 
 // Change is one write that the controller would make on a cluster.
 type Change struct {
-	Action    plan.Verb `json:"action"`
-	Source    string    `json:"source"`
-	Cluster   string    `json:"cluster"`
-	Kind      string    `json:"kind"`
-	Namespace string    `json:"namespace"`
-	Name      string    `json:"name"`
-	// Keys is nil unless the object is a Secret.
-	Keys        *ChangedKeys `json:"keys,omitempty"`
-	Description string       `json:"description"`
+	// Action is create, update, adopt, restamp, delete, wire or evict.
+	Action plan.Verb `json:"action"`
+	// Source is the source as namespace/name.
+	Source string `json:"source"`
+	// Cluster is the cluster as namespace/name, or in-cluster.
+	Cluster string `json:"cluster"`
+	// Kind is the kind of the object that would change.
+	Kind string `json:"kind"`
+	// Namespace is that object's namespace.
+	Namespace string `json:"namespace"`
+	// Name is that object's name.
+	Name string `json:"name"`
+	// Keys names the keys that would change. It is absent unless the object is a copy.
+	Keys *ChangedKeys `json:"keys,omitempty"`
+	// Description is the change in words.
+	Description string `json:"description"`
 }
 
 // ChangedKeys names the keys of a copy that would change. Unknown are those that may, since their new values are not known.
 type ChangedKeys struct {
-	Added   []string `json:"added"`
+	// Added are the keys that the copy would gain.
+	Added []string `json:"added"`
+	// Changed are the keys whose values would change.
 	Changed []string `json:"changed"`
+	// Removed are the keys that the copy would lose.
 	Removed []string `json:"removed"`
+	// Unknown are the keys that may change, since their new values are not known.
 	Unknown []string `json:"unknown"`
 }
 
 // WaitingTarget is one that would not be delivered. It lacks the cluster, or the namespace and name, if its source does not get that far.
 type WaitingTarget struct {
-	Source    string     `json:"source"`
-	Cluster   string     `json:"cluster,omitempty"`
-	Namespace string     `json:"namespace,omitempty"`
-	Name      string     `json:"name,omitempty"`
-	Reason    api.Reason `json:"reason"`
-	Message   string     `json:"message"`
+	// Source is the source as namespace/name.
+	Source string `json:"source"`
+	// Cluster is the cluster, if the source gets as far as one.
+	Cluster string `json:"cluster,omitempty"`
+	// Namespace is the copy's namespace, if that is known.
+	Namespace string `json:"namespace,omitempty"`
+	// Name is the copy's name, if that is known.
+	Name string `json:"name,omitempty"`
+	// Reason says why in one word.
+	Reason api.Reason `json:"reason"`
+	// Message names the cause and the fix.
+	Message string `json:"message"`
 }
 
 // Wave is one wave of a source that has a rollout.
 type Wave struct {
-	Source   string   `json:"source"`
-	Wave     int      `json:"wave"`
-	Selects  string   `json:"selects"`
+	// Source is the source as namespace/name.
+	Source string `json:"source"`
+	// Wave is the wave's number, counted from 1.
+	Wave int `json:"wave"`
+	// Selects is the wave's selector or percentage, or a text such as "the rest".
+	Selects string `json:"selects"`
+	// Clusters are the wave's clusters.
 	Clusters []string `json:"clusters"`
 }
 

@@ -21,6 +21,7 @@ type Remarks struct {
 type Remark struct {
 	// Subject is a Secret, a cluster or a document. It is empty for the whole plan.
 	Subject string `json:"subject,omitempty"`
+	// Message is the remark itself.
 	Message string `json:"message"`
 	// LacksRights is set if the caller may not read what it would take to check the subject. That fails --strict.
 	LacksRights bool `json:"lacksRights,omitempty"`

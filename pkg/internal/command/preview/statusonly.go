@@ -18,12 +18,17 @@ const catchUp = 15 * time.Second
 
 // StatusPlan is the clusters that each source would gain and lose. Scripts read its JSON form: extend it, never change it.
 type StatusPlan struct {
-	Summary StatusSummary   `json:"summary"`
+	// Summary counts what is in the plan.
+	Summary StatusSummary `json:"summary"`
+	// Changes are the clusters that sources would gain and lose.
 	Changes []ClusterChange `json:"changes"`
+	// Waiting has the targets that could not be delivered.
 	Waiting []WaitingTarget `json:"waiting"`
 	// Leftovers are the copies that would be held or kept.
-	Leftovers []survey.Leftover  `json:"leftovers"`
-	Waves     []Wave             `json:"waves,omitempty"`
+	Leftovers []survey.Leftover `json:"leftovers"`
+	// Waves has the waves of each source that has a rollout.
+	Waves []Wave `json:"waves,omitempty"`
+	// Manifests are the objects in your files.
 	Manifests []manifest.Checked `json:"manifests"`
 	*Remarks
 
@@ -40,9 +45,11 @@ func NewStatusPlan(r *Remarks) *StatusPlan {
 
 // StatusSummary counts what is in a StatusPlan.
 type StatusSummary struct {
-	Gains  int `json:"gains"`
+	// Gains counts the changes whose action is gain.
+	Gains int `json:"gains"`
+	// Losses counts the changes whose action is lose.
 	Losses int `json:"losses"`
-	// Waiting includes the leftovers.
+	// Waiting counts the targets that would wait, and the leftovers.
 	Waiting int `json:"waiting"`
 }
 
@@ -54,13 +61,18 @@ const (
 
 // ClusterChange is one cluster that a source would come to reach, or no longer reach.
 type ClusterChange struct {
-	Action  string `json:"action"`
-	Source  string `json:"source"`
+	// Action is gain or lose.
+	Action string `json:"action"`
+	// Source is the source as namespace/name.
+	Source string `json:"source"`
+	// Cluster is the cluster as namespace/name, or in-cluster.
 	Cluster string `json:"cluster"`
-	// Fate and Cause say what becomes of the copies on a cluster that is lost. They are empty if it has none.
-	Fate        model.Fate  `json:"fate,omitempty"`
-	Cause       model.Cause `json:"cause,omitempty"`
-	Description string      `json:"description"`
+	// Fate is what becomes of the copies on a cluster that is lost, if it has any: pending if they would be deleted, held or kept.
+	Fate model.Fate `json:"fate,omitempty"`
+	// Cause is why they have that fate.
+	Cause model.Cause `json:"cause,omitempty"`
+	// Description is the change in words.
+	Description string `json:"description"`
 }
 
 // errBehind marks a failure that ends once the controller has written its status objects.

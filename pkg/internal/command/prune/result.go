@@ -7,8 +7,10 @@ import (
 
 // Result is what prune has found and done. Scripts read its JSON form: extend it, never change it.
 type Result struct {
+	// Summary counts the copies by their result.
 	Summary Summary `json:"summary"`
-	Copies  []Copy  `json:"copies"`
+	// Copies are the leftovers that were found.
+	Copies []Copy `json:"copies"`
 	survey.Coverage
 
 	// Closing is a last sentence for people, if the list of copies does not say everything.
@@ -20,10 +22,14 @@ func NewResult() *Result { return &Result{Copies: []Copy{}, Coverage: survey.New
 
 // Summary counts the copies by their Outcome.
 type Summary struct {
-	Stays       int `json:"stays"`
+	// Stays counts the copies that this form of the command does not delete.
+	Stays int `json:"stays"`
+	// WouldDelete counts the copies that --yes would delete.
 	WouldDelete int `json:"wouldDelete"`
-	Deleted     int `json:"deleted"`
-	Failed      int `json:"failed"`
+	// Deleted counts the copies that were deleted.
+	Deleted int `json:"deleted"`
+	// Failed counts the copies that could not be deleted.
+	Failed int `json:"failed"`
 	// Wanted counts the copies that the source of --source still wants.
 	Wanted int `json:"wanted"`
 }
@@ -31,6 +37,7 @@ type Summary struct {
 // Copy is a leftover, with what prune has done with it.
 type Copy struct {
 	survey.Leftover
+	// Result is stays, wouldDelete, deleted or failed.
 	Result Outcome `json:"result"`
 	// Message says why a deletion has failed.
 	Message string `json:"message,omitempty"`

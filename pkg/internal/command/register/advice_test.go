@@ -11,13 +11,13 @@ import (
 
 func TestTheFlagThatAMessageNamesGivesTheRight(t *testing.T) {
 	for _, g := range grants {
-		if g.feature == model.ForChecks || g.feature == model.ForReaders {
+		if g.Feature == model.ForChecks || g.Feature == model.ForReaders {
 			continue // Their callers name the feature.
 		}
-		for _, rule := range g.rules {
+		for _, rule := range g.Rules {
 			for _, resource := range rule.Resources {
-				if got := model.FeatureOf(rule.Verbs[0] + " " + resource); got != g.feature {
-					t.Errorf("%s is said to need %q, not %q", resource, got, g.feature)
+				if got := model.FeatureOf(rule.Verbs[0] + " " + resource); got != g.Feature {
+					t.Errorf("%s is said to need %q, not %q", resource, got, g.Feature)
 				}
 			}
 		}

@@ -20,14 +20,17 @@ type Rights struct {
 	ConfigMaps bool
 }
 
-// grant is what the controller needs on a target for one purpose.
-type grant struct {
-	feature model.Feature
-	// clusterScoped resources cannot be granted by a Role.
-	clusterScoped bool
-	purpose       string
-	rules         []rbacv1.PolicyRule
+// A Grant is what the controller needs on a target for one purpose.
+type Grant struct {
+	Feature model.Feature
+	// ClusterScoped resources cannot be granted by a Role.
+	ClusterScoped bool
+	Purpose       string
+	Rules         []rbacv1.PolicyRule
 }
+
+// Grants returns every right that an account can be given.
+func Grants() []Grant { return slices.Clone(grants) }
 
 func allow(verbs []string, group string, resources ...string) []rbacv1.PolicyRule {
 	return []rbacv1.PolicyRule{{APIGroups: []string{group}, Resources: resources, Verbs: verbs}}
@@ -39,52 +42,52 @@ var (
 )
 
 // grants is also the source of config/samples/target-rbac.yaml and target-rbac-configmaps.yaml. After a change, run this package's tests with -update.
-var grants = []grant{
+var grants = []Grant{
 	{
-		feature: model.ForDelivery, purpose: "For the copies.",
-		rules: allow(copyVerbs, "", "secrets"),
+		Feature: model.ForDelivery, Purpose: "For the copies.",
+		Rules: allow(copyVerbs, "", "secrets"),
 	},
 	{
-		feature: model.ForDelivery, clusterScoped: true, purpose: "For namespace globs and selectors. create is for create-namespace only.",
-		rules: allow([]string{"list", "watch", "create"}, "", "namespaces"),
+		Feature: model.ForDelivery, ClusterScoped: true, Purpose: "For namespace globs and selectors. create is for create-namespace only.",
+		Rules: allow([]string{"list", "watch", "create"}, "", "namespaces"),
 	},
 	{
-		feature: model.ForWiring, purpose: "For service-accounts, and for all other wiring.",
-		rules: allow(wiringVerbs, "", "serviceaccounts"),
+		Feature: model.ForWiring, Purpose: "For service-accounts, and for all other wiring.",
+		Rules: allow(wiringVerbs, "", "serviceaccounts"),
 	},
 	{
-		feature: model.ForWiring, purpose: "For pull-selector, mount-selector and restart.",
-		rules: slices.Concat(allow(wiringVerbs, "apps", "deployments", "statefulsets", "daemonsets"), allow(wiringVerbs, "batch", "cronjobs")),
+		Feature: model.ForWiring, Purpose: "For pull-selector, mount-selector and restart.",
+		Rules: slices.Concat(allow(wiringVerbs, "apps", "deployments", "statefulsets", "daemonsets"), allow(wiringVerbs, "batch", "cronjobs")),
 	},
 	{
-		feature: model.ForWiring, purpose: "For restart, on a cluster that has Argo Rollouts.",
-		rules: allow(wiringVerbs, "argoproj.io", "rollouts"),
+		Feature: model.ForWiring, Purpose: "For restart, on a cluster that has Argo Rollouts.",
+		Rules: allow(wiringVerbs, "argoproj.io", "rollouts"),
 	},
 	{
-		feature: model.ForWiring, clusterScoped: true, purpose: "For default-pull-secret, which only checks that its policy is there.",
-		rules: allow([]string{"list", "watch"}, "admissionregistration.k8s.io", "mutatingadmissionpolicies", "mutatingadmissionpolicybindings"),
+		Feature: model.ForWiring, ClusterScoped: true, Purpose: "For default-pull-secret, which only checks that its policy is there.",
+		Rules: allow([]string{"list", "watch"}, "admissionregistration.k8s.io", "mutatingadmissionpolicies", "mutatingadmissionpolicybindings"),
 	},
 	{
-		feature: model.ForWiring, purpose: "For replace-stuck-pods.",
-		rules: slices.Concat(
+		Feature: model.ForWiring, Purpose: "For replace-stuck-pods.",
+		Rules: slices.Concat(
 			allow([]string{"list", "watch"}, "", "pods"), allow([]string{"create"}, "", "pods/eviction"),
 			allow([]string{"get"}, "apps", "replicasets"), allow([]string{"get"}, "batch", "jobs")),
 	},
 	{
-		feature: model.ForChecks, purpose: "For rollout-check. Whoever can create a Job can run any Pod in its namespace, so leave this out if you have no checks.",
-		rules: slices.Concat(allow([]string{"get", "list"}, "batch", "cronjobs"), allow([]string{"get", "create", "delete"}, "batch", "jobs")),
+		Feature: model.ForChecks, Purpose: "For rollout-check. Whoever can create a Job can run any Pod in its namespace, so leave this out if you have no checks.",
+		Rules: slices.Concat(allow([]string{"get", "list"}, "batch", "cronjobs"), allow([]string{"get", "create", "delete"}, "batch", "jobs")),
 	},
 	{
-		feature: model.ForChecks, purpose: "For rollout-check, to see past a sidecar, and to say why a check's Pod cannot run.",
-		rules: allow([]string{"list"}, "", "pods", "events"),
+		Feature: model.ForChecks, Purpose: "For rollout-check, to see past a sidecar, and to say why a check's Pod cannot run.",
+		Rules: allow([]string{"list"}, "", "pods", "events"),
 	},
 	{
-		feature: model.ForReaders, purpose: "For status --readers, wait --for=safe-to-revoke and revoke-old. The controller does not use it.",
-		rules: allow([]string{"list"}, "", "pods"),
+		Feature: model.ForReaders, Purpose: "For status --readers, wait --for=safe-to-revoke and revoke-old. The controller does not use it.",
+		Rules: allow([]string{"list"}, "", "pods"),
 	},
 	{
-		feature: model.ForConfigMaps, purpose: "For kind: ConfigMap. Some ConfigMaps, such as aws-auth, control the cluster.",
-		rules: allow(copyVerbs, "", "configmaps"),
+		Feature: model.ForConfigMaps, Purpose: "For kind: ConfigMap. Some ConfigMaps, such as aws-auth, control the cluster.",
+		Rules: allow(copyVerbs, "", "configmaps"),
 	},
 }
 
@@ -96,8 +99,8 @@ func (r Rights) rules() (rules []rbacv1.PolicyRule) {
 		model.ForDelivery: true, model.ForWiring: r.Wiring, model.ForChecks: r.Checks, model.ForReaders: r.Readers, model.ForConfigMaps: r.ConfigMaps,
 	}
 	for _, g := range grants {
-		if wanted[g.feature] && (!g.clusterScoped || !r.confined()) {
-			rules = append(rules, g.rules...)
+		if wanted[g.Feature] && (!g.ClusterScoped || !r.confined()) {
+			rules = append(rules, g.Rules...)
 		}
 	}
 	return rules

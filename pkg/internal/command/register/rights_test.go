@@ -45,11 +45,11 @@ func TestTheSamplesAreGeneratedFromTheGrants(t *testing.T) {
 	} {
 		var rules strings.Builder
 		for _, g := range grants {
-			if (g.feature == model.ForConfigMaps) != (suffix != "") {
+			if (g.Feature == model.ForConfigMaps) != (suffix != "") {
 				continue
 			}
-			fmt.Fprintf(&rules, "  # %s\n", g.purpose)
-			for _, rule := range g.rules {
+			fmt.Fprintf(&rules, "  # %s\n", g.Purpose)
+			for _, rule := range g.Rules {
 				fmt.Fprintf(&rules, "  - apiGroups: %q\n    resources: [%s]\n    verbs: [%s]\n",
 					rule.APIGroups, strings.Join(rule.Resources, ", "), strings.Join(rule.Verbs, ", "))
 			}

@@ -25,13 +25,15 @@ import (
 type Report struct {
 	// DataChanged is when the data last changed. It is absent if no copy says.
 	DataChanged *metav1.Time `json:"dataChanged,omitempty"`
-	// Clusters counts those that were read, and Copies the copies on them.
+	// Clusters counts the clusters that were read for readers and old copies.
 	Clusters int `json:"clusters"`
-	Copies   int `json:"copies"`
+	// Copies counts the copies on those clusters.
+	Copies int `json:"copies"`
 	// OldCopies are the Secrets that do not have the source's present data.
 	OldCopies []OldCopy `json:"oldCopies"`
-	// Readers has the problems first.
-	Readers   []Reader    `json:"readers"`
+	// Readers has every Pod that reads a copy, the problems first.
+	Readers []Reader `json:"readers"`
+	// Unchecked are the clusters, or parts of one, that could not be read.
 	Unchecked []Unchecked `json:"unchecked"`
 	// NeverSeen are the clusters that the source does not reach, and whose copies the controller has never listed.
 	NeverSeen []string `json:"neverSeen,omitempty"`
@@ -46,36 +48,50 @@ func NewReport() *Report {
 
 // OldCopy is a copy, or another Secret at a target, that may have an earlier value.
 type OldCopy struct {
-	Cluster   string    `json:"cluster"`
-	Namespace string    `json:"namespace"`
-	Name      string    `json:"name"`
-	Holds     api.Holds `json:"holds"`
-	Message   string    `json:"message"`
+	// Cluster is the cluster as namespace/name, or in-cluster.
+	Cluster string `json:"cluster"`
+	// Namespace is the Secret's namespace.
+	Namespace string `json:"namespace"`
+	// Name is the Secret's name.
+	Name string `json:"name"`
+	// Holds says what is there, such as stale or unknown.
+	Holds api.Holds `json:"holds"`
+	// Message says why it may have an earlier value.
+	Message string `json:"message"`
 }
 
 // Reader is a Pod that reads a copy. It has nothing of the Pod's spec.
 type Reader struct {
-	Cluster   string    `json:"cluster"`
-	Namespace string    `json:"namespace"`
-	Pod       string    `json:"pod"`
-	Holds     api.Holds `json:"holds"`
+	// Cluster is the cluster as namespace/name, or in-cluster.
+	Cluster string `json:"cluster"`
+	// Namespace is the Pod's namespace.
+	Namespace string `json:"namespace"`
+	// Pod is the Pod's name.
+	Pod string `json:"pod"`
+	// Holds says which value the Pod has: current, stale or unknown.
+	Holds api.Holds `json:"holds"`
 	// Workload is Kind/name, and is absent for a bare Pod.
 	Workload string `json:"workload,omitempty"`
-	// Doubt says why Holds is unknown.
+	// Doubt says why Holds is unknown: PlainVolume, Immutable, Refreshing, NoTime or NoContent.
 	Doubt readers.Doubt `json:"doubt,omitempty"`
-	// Reads and Started are about the container that decides Holds.
-	Reads       readers.Way  `json:"reads"`
-	Started     *metav1.Time `json:"started,omitempty"`
-	Terminating bool         `json:"terminating,omitempty"`
+	// Reads is how the container that decides Holds reads the copy: env, subPath or volume.
+	Reads readers.Way `json:"reads"`
+	// Started is when that container started.
+	Started *metav1.Time `json:"started,omitempty"`
+	// Terminating is set if the Pod is being deleted.
+	Terminating bool `json:"terminating,omitempty"`
 	// Replace is the command that gives the Pod the present value. It is absent if the Pod has that, or needs only time.
 	Replace string `json:"replace,omitempty"`
 }
 
 // Unchecked is a cluster, or a part of one, that could not be read. The cluster is * for those that are not even known.
 type Unchecked struct {
-	Cluster string     `json:"cluster"`
-	Reason  api.Reason `json:"reason"`
-	Message string     `json:"message"`
+	// Cluster is the cluster, or * if there may be some that you cannot list.
+	Cluster string `json:"cluster"`
+	// Reason says why in one word.
+	Reason api.Reason `json:"reason"`
+	// Message names the cause and the fix.
+	Message string `json:"message"`
 }
 
 const unknownClusters = "*"

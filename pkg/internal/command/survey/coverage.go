@@ -8,19 +8,25 @@ import (
 
 // Coverage says which clusters were not seen in full. Scripts read its JSON form: extend it, never change it.
 type Coverage struct {
-	Unseen     []UnseenCluster  `json:"unseenClusters"`
+	// Unseen are the clusters that could not be read.
+	Unseen []UnseenCluster `json:"unseenClusters"`
+	// SeenInPart are the clusters whose credentials may list Secrets only in some namespaces.
 	SeenInPart []PartialCluster `json:"partlySeenClusters"`
 }
 
 // UnseenCluster is one that could not be inspected.
 type UnseenCluster struct {
-	Cluster string     `json:"cluster"`
-	Reason  api.Reason `json:"reason"`
-	Message string     `json:"message"`
+	// Cluster is the cluster as namespace/name, or in-cluster.
+	Cluster string `json:"cluster"`
+	// Reason says why in one word.
+	Reason api.Reason `json:"reason"`
+	// Message names the cause and the fix.
+	Message string `json:"message"`
 }
 
 // PartialCluster is one whose credentials may list Secrets only in some namespaces.
 type PartialCluster struct {
+	// Cluster is the cluster as namespace/name, or in-cluster.
 	Cluster string `json:"cluster"`
 	// Namespaces are those whose Secrets could be listed.
 	Namespaces []string `json:"namespaces"`

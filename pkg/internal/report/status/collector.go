@@ -37,10 +37,7 @@ type Fleet struct {
 
 // Describe implements prometheus.Collector.
 func (Collector) Describe(descriptions chan<- *prometheus.Desc) {
-	for _, description := range []*prometheus.Desc{
-		metrics.Targets, metrics.Sources, metrics.OldestUndelivered, metrics.ClusterReachable, metrics.LeftoverCopies, metrics.HubReachable,
-		metrics.CertificateExpiry, metrics.TokenDue, metrics.RolloutPhase, metrics.RolloutWave, metrics.ShardReporting, metrics.NamespaceReadable,
-	} {
+	for _, description := range metrics.States {
 		descriptions <- description
 	}
 }
