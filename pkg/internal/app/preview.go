@@ -31,8 +31,8 @@ func MayRegister(secret metav1.Object) bool {
 // PreviewClusters returns the clusters that a loaded hub would have if these Secrets and Clusters were stored.
 func PreviewClusters(ctx context.Context, loaded *hub.Hub, secrets []*corev1.Secret, drafts []ClusterDraft) (map[remote.ID]*remote.Cluster, error) {
 	return loaded.Preview(ctx, secrets, func(provider remote.Provider) remote.Provider {
-		if clusterAPI, ok := provider.(*capi.Provider); ok {
-			return clusterAPI.With(drafts)
+		if clusterAPI, ok := provider.(joined[*capi.Provider]); ok {
+			return capi.WithDrafts(clusterAPI, drafts)
 		}
 		return provider
 	})

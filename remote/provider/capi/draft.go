@@ -46,7 +46,12 @@ func ListDrafts(ctx context.Context, hub *conn.Client, namespace string) (drafts
 // With returns a provider that answers as p would if the drafts were stored.
 // A Cluster that exists keeps its status, and a new one has none.
 func (p *Provider) With(drafts []Draft) remote.Provider {
-	return drafted{stored: p, drafts: drafts}
+	return WithDrafts(p, drafts)
+}
+
+// WithDrafts is With for a provider that joins the Providers of several namespaces.
+func WithDrafts(stored remote.Provider, drafts []Draft) remote.Provider {
+	return drafted{stored: stored, drafts: drafts}
 }
 
 // drafted is a provider whose Clusters are the stored ones, with some drafts applied.
