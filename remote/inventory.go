@@ -9,7 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// CredentialsForLabel on a Secret names the cluster whose object in an inventory may use it, and send it to any server.
+// CredentialsForLabel is the consent of a Secret's owner.
+//   - On a hub Secret with a cluster's credentials: The one cluster whose object in an inventory may use it, and send it to any server.
 const CredentialsForLabel = "secret-courier.io/credentials-for"
 
 // Inventory is a Watcher of a fleet manager's list of clusters, such as Rancher's. It differs from other providers in two ways.

@@ -9,7 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// ClusterLabel on a Secret with a kubeconfig registers a cluster. Its value is the cluster's name.
+// ClusterLabel registers a cluster.
+//   - On a hub Secret with a kubeconfig: The name under which it registers the cluster.
 const ClusterLabel = "secret-courier.io/cluster"
 
 // ErrLoading means that data is still being read. The caller is notified when it should ask again.

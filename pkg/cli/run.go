@@ -25,6 +25,9 @@ import (
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/source"
 )
 
+// defaultListInterval is how soon a copy is repaired on a cluster that is not watched.
+const defaultListInterval = time.Minute
+
 type runCommand struct {
 	*hubFlags
 	options   app.Options
@@ -62,7 +65,7 @@ func newRun(shared *hubFlags) *cobra.Command {
 		"Hold the copies if a cluster would lose more than 5 sources, and more than half")
 
 	flags.IntVar(&options.Fleet.MaxWatched, "max-watched-clusters", 0, "How many clusters are watched; the rest are listed (default: as many as the limits on memory and open files allow)")
-	flags.DurationVar(&options.Fleet.ListInterval, "list-interval", time.Minute, "How often a cluster that is not watched is listed; at least 1s")
+	flags.DurationVar(&options.Fleet.ListInterval, "list-interval", defaultListInterval, "How often a cluster that is not watched is listed; at least 1s")
 	flags.IntVar(&options.Fleet.ClientCacheSize, "client-cache-size", 0, "How many idle clients of unwatched clusters stay connected (default: as many as the limits on memory and open files allow)")
 	flags.Float32Var(&shared.access.Client.QPS, "cluster-qps", defaultQPS, "Requests per second to one cluster, with bursts of twice that; at least 5")
 

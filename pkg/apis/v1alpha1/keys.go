@@ -1,144 +1,82 @@
 package v1alpha1
 
+// The items "On ..." in the comments of this file become rows of docs/reference/annotations.md.
+
 // Prefix begins every annotation that a user writes for Secret Courier.
 const Prefix = Group + "/"
 
-// Annotations on a source.
+// Annotations on other objects than a source.
 const (
-	AnnotationClusters          = Prefix + "clusters"
-	AnnotationClusterSelector   = Prefix + "cluster-selector"
-	AnnotationClusterNamespaces = Prefix + "cluster-namespaces"
-	AnnotationNamespaces        = Prefix + "namespaces"
-	AnnotationNamespaceSelector = Prefix + "namespace-selector"
-	AnnotationCreateNamespace   = Prefix + "create-namespace"
-	AnnotationName              = Prefix + "name"
-	AnnotationKind              = Prefix + "kind"
-	AnnotationKeys              = Prefix + "keys"
-	AnnotationFrom              = Prefix + "from"
-	AnnotationMerge             = Prefix + "merge"
-	AnnotationOverlap           = Prefix + "overlap"
-	AnnotationSubstitute        = Prefix + "substitute"
-	AnnotationExcludeClusters   = Prefix + "exclude-clusters"
-	AnnotationExcludeNamespaces = Prefix + "exclude-namespaces"
-	AnnotationDropMetadata      = Prefix + "drop-metadata"
-	AnnotationKeepMetadata      = Prefix + "keep-metadata"
-	AnnotationWaitFor           = Prefix + "wait-for"
-	AnnotationPaused            = Prefix + "paused"
-	AnnotationOnConflict        = Prefix + "on-conflict"
-	AnnotationOnDelete          = Prefix + "on-delete"
-	AnnotationServiceAccounts   = Prefix + "service-accounts"
-	AnnotationPullSelector      = Prefix + "pull-selector"
-	AnnotationMountSelector     = Prefix + "mount-selector"
-	AnnotationMountContainers   = Prefix + "mount-containers"
-	AnnotationMountRoot         = Prefix + "mount-root"
-	AnnotationRestart           = Prefix + "restart"
-	AnnotationReplaceStuckPods  = Prefix + "replace-stuck-pods"
-	AnnotationDefaultPullSecret = Prefix + "default-pull-secret"
-	AnnotationRollout           = Prefix + "rollout"
-	AnnotationRolloutSoak       = Prefix + "rollout-soak"
-	AnnotationRolloutTimeout    = Prefix + "rollout-timeout"
-	AnnotationRolloutCheck      = Prefix + "rollout-check"
-	AnnotationRolloutPromotion  = Prefix + "rollout-promotion"
-	AnnotationRolloutOnFailure  = Prefix + "rollout-on-failure"
-	AnnotationRolloutTolerance  = Prefix + "rollout-tolerance"
+	// AnnotationAllowFrom is a grant to the sources of other hub namespaces.
+	//   - On a registration: The hub namespaces whose sources may deliver to the cluster, each as `HUB-NAMESPACE:TARGET-NAMESPACE` with a name or glob on
+	//     each side. An entry with no colon grants every namespace of the cluster, `kube-system` too, but does not cover ConfigMaps, and grants nothing if
+	//     it follows an entry with a colon.
+	//   - On a hub Namespace: The hub namespaces whose sources may deliver to this one, as a target on `in-cluster`.
+	AnnotationAllowFrom = Prefix + "allow-from"
+
+	// AnnotationAllowClustersFrom is a grant for many clusters at once.
+	//   - On a hub Namespace: The same as `allow-from` on every cluster that is registered in it, now or later.
+	AnnotationAllowClustersFrom = Prefix + "allow-clusters-from"
+
+	// AnnotationAllowRead is the consent that an input needs.
+	//   - On a hub Secret or ConfigMap: `true` lets every source in its namespace use it as an input.
+	//   - On a hub Namespace: The inputs (globs) that every source in it may use, as `NAME` or `configmap/NAME`. This also holds while an input is missing.
+	AnnotationAllowRead = Prefix + "allow-read"
+
+	// AnnotationAuth chooses how the controller authenticates to a cluster.
+	//   - On a registration: `hub-token` presents a short-lived token of a ServiceAccount on the hub. The registration then gives only the server and the
+	//     CA.
+	AnnotationAuth = Prefix + "auth"
+
+	// AnnotationCredentialsFrom settles a disagreement between two registrations of one name.
+	//   - On a registration: The Secret whose credentials may take the place of the registration's own, although their CA and server do not show that they
+	//     are for the same cluster.
+	AnnotationCredentialsFrom = Prefix + "credentials-from"
+
+	// AnnotationKubeconfigKey picks one of a Secret's keys.
+	//   - On a Secret that registers a cluster: The data key that has the kubeconfig. The default is the only key, or else the first of `value`,
+	//     `kubeconfig` and `config`.
+	AnnotationKubeconfigKey = Prefix + "kubeconfig-key"
+
+	// AnnotationDrain empties a cluster.
+	//   - On a registration: `true` removes the cluster's copies, and none is delivered there.
+	AnnotationDrain = Prefix + "drain"
 )
 
-// AnnotationRolloutRequest is what the promote and rollback commands write on a source.
-const AnnotationRolloutRequest = Prefix + "rollout-request"
+// Labels. Those that register a cluster are in package remote.
+const (
+	// LabelCheck marks a rollout's check, and the Jobs that are made from it.
+	//   - On a CronJob on a cluster: `true` lets a rollout run it as a check.
+	LabelCheck = Prefix + "check"
 
-// LabelCheck is "true" on a CronJob that may serve as a rollout's check, and on the Jobs that are made from it.
-const LabelCheck = Prefix + "check"
+	// LabelController marks the ConfigMap in which a controller describes itself.
+	//   - On the controller's ConfigMap: The commands find the controller by it. The controller sets it itself.
+	LabelController = Prefix + "controller"
+)
 
-// AnnotationAllowFrom goes on a registration or a hub Namespace. It lists the
-// namespaces whose sources may deliver there. An entry SOURCE-NAMESPACES:TARGET-NAMESPACES
-// confines them to those namespaces of the cluster.
-const AnnotationAllowFrom = Prefix + "allow-from"
-
-// AnnotationAllowClustersFrom goes on a hub Namespace. It is AnnotationAllowFrom for every cluster that is registered there.
-const AnnotationAllowClustersFrom = Prefix + "allow-clusters-from"
-
-// AnnotationKubeconfigKey goes on a kubeconfig registration with several keys, and names the one to use.
-const AnnotationKubeconfigKey = Prefix + "kubeconfig-key"
-
-// AnnotationCredentialsFrom goes on a registration. It names the Secret whose credentials may take the place of
-// that registration's own, although their CA and server do not show that they are for the same cluster.
-const AnnotationCredentialsFrom = Prefix + "credentials-from"
-
-// AnnotationAuth goes on a registration. With AuthHubToken, its credentials give only the server and the CA.
-const AnnotationAuth = Prefix + "auth"
-
-// AuthHubToken presents a short-lived token of a ServiceAccount on the hub.
+// AuthHubToken is the value of AnnotationAuth that presents a short-lived token of a ServiceAccount on the hub.
 const AuthHubToken = "hub-token"
-
-// AnnotationAllowRead lets sources in the same namespace use a Secret as an input.
-// On that Secret it is "true". On the Namespace it lists globs of Secret names.
-const AnnotationAllowRead = Prefix + "allow-read"
-
-// AnnotationDrain goes on a registration. While it is "true", the cluster's copies are removed and none is delivered.
-const AnnotationDrain = Prefix + "drain"
 
 // FieldManager is the field manager of the controller's writes, which a server takes from its user agent.
 const FieldManager = "secret-courier"
 
-// LabelController marks the ConfigMap in which a controller describes itself.
-const LabelController = Prefix + "controller"
-
-// Nephio's annotations and their values.
-const (
-	NephioApp             = "nephio.org/app"
-	NephioClusterName     = "nephio.org/cluster-name"
-	NephioRemoteNamespace = "nephio.org/remote-namespace"
-
-	NephioAppSource = "tobeinstalledonremotecluster"
-	NephioAppCopy   = "bootstrap"
-)
-
-// StampPrefix begins every key that the controller writes on a target cluster.
-const StampPrefix = "copy." + Prefix
-
-// LabelManaged is "true" on every copy, so that copies alone can be watched.
-const LabelManaged = StampPrefix + "managed"
-
-// LabelDefaultPullSecret is "true" on the copies that the admission policy gives to new Pods.
-const LabelDefaultPullSecret = StampPrefix + "default-pull-secret"
-
 // PullPolicyName is the name of the MutatingAdmissionPolicy for AnnotationDefaultPullSecret, and of its binding.
 const PullPolicyName = "secret-courier-default-pull-secret"
 
-// The annotations that make up a copy's stamp.
+// Nephio's annotations.
 const (
-	StampSource         = StampPrefix + "source"
-	StampRegistration   = StampPrefix + "registration"
-	StampOnDelete       = StampPrefix + "on-delete"
-	StampLabels         = StampPrefix + "labels"
-	StampAnnotations    = StampPrefix + "annotations"
-	StampRevision       = StampPrefix + "revision"
-	StampInstall        = StampPrefix + "install"
-	StampInstallCreated = StampPrefix + "install-created"
-	StampHeld           = StampPrefix + "held"
-	StampWired          = StampPrefix + "wired"
-	StampTarget         = StampPrefix + "target"
-	StampSelector       = StampPrefix + "selector"
-	StampLabelsFrom     = StampPrefix + "labels-from"
-	StampInputs         = StampPrefix + "inputs"
-	StampDeliveredAt    = StampPrefix + "delivered-at"
-	StampChangedAt      = StampPrefix + "changed-at"
-	StampVersion        = StampPrefix + "version"
-	StampFirstVersion   = StampPrefix + "first-version"
-	StampEarlyWave      = StampPrefix + "early-wave"
-	StampKeyRevisions   = StampPrefix + "key-revisions"
-	StampSourceVersion  = StampPrefix + "source-version"
-	StampLeaseRenewed   = StampPrefix + "lease-renewed"
-	StampRestartDue     = StampPrefix + "restart-due"
-	StampTriedBy        = StampPrefix + "tried-by"
+	// NephioApp is `tobeinstalledonremotecluster` on a source, and `bootstrap` on its copies.
+	NephioApp = "nephio.org/app"
+
+	// NephioClusterName names the clusters that get a copy, of which `mgmt` is skipped. On a copy, it names the copy's own cluster.
+	NephioClusterName = "nephio.org/cluster-name"
+
+	// NephioRemoteNamespace names the one namespace that gets a copy.
+	NephioRemoteNamespace = "nephio.org/remote-namespace"
 )
 
-// Annotations on the objects that use a copy.
+// The values of NephioApp.
 const (
-	// StampWiring records what was added to a ServiceAccount or workload.
-	StampWiring = StampPrefix + "wiring"
-	// StampAddedTo is on a ServiceAccount whose pull secrets we have added to since another tool last applied them.
-	StampAddedTo = StampPrefix + "added-to"
-	// StampRestartedFor, on a pod template, changes in order to roll the workload.
-	StampRestartedFor = StampPrefix + "restarted-for"
+	NephioAppSource = "tobeinstalledonremotecluster"
+	NephioAppCopy   = "bootstrap"
 )

@@ -45,7 +45,10 @@ func (o *Options) scope() model.Scope {
 	return model.Scope{Watched: sets.List(sets.New(o.WatchNamespaces...).Insert(o.Namespace))}
 }
 
+// defaultPruneDelay leaves a tool the time to delete a source and create it again.
+const defaultPruneDelay = 10 * time.Second
+
 // DefaultPolicy returns the policy of a controller that is given no flags. It leaves the trusted namespaces to the caller.
 func DefaultPolicy() model.Policy {
-	return model.Policy{Prune: true, PruneBreaker: true, PruneDelay: 10 * time.Second}
+	return model.Policy{Prune: true, PruneBreaker: true, PruneDelay: defaultPruneDelay}
 }

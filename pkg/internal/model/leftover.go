@@ -21,27 +21,85 @@ const (
 // Cause is why a copy has its Fate.
 type Cause string
 
-// The causes, as they are shown.
+// The causes, as they are shown. Their comments become docs/reference/reasons.md.
 const (
-	CauseUnwanted          Cause = "Unwanted"
-	CauseDrained           Cause = "Drained"
-	CauseOnDeleteKeep      Cause = "OnDeleteKeep"
-	CauseBreaker           Cause = "Breaker"
-	CausePruneOff          Cause = "PruneOff"
-	CauseOtherInstall      Cause = "OtherInstall"
+	// CauseUnwanted means that the source has gone, or no longer asks for this copy.
+	//   - Fate: pending
+	CauseUnwanted Cause = "Unwanted"
+
+	// CauseDrained means that the cluster is being drained. The copy is held if only an outranked Argo CD Secret drains the cluster, and an earlier release
+	// wrote the copy.
+	//   - Fate: pending or held
+	CauseDrained Cause = "Drained"
+
+	// CauseOnDeleteKeep means that the source has `on-delete: keep`, or was moved to another hub.
+	//   - Fate: kept
+	CauseOnDeleteKeep Cause = "OnDeleteKeep"
+
+	// CauseBreaker means that the cluster would lose the copies of too many sources at once.
+	//   - Fate: held
+	CauseBreaker Cause = "Breaker"
+
+	// CausePruneOff means that the controller is set to delete nothing.
+	//   - Fate: held
+	CausePruneOff Cause = "PruneOff"
+
+	// CauseOtherInstall means that another install of the controller made the copy.
+	//   - Fate: held
+	CauseOtherInstall Cause = "OtherInstall"
+
+	// CauseOtherRegistration means that the copy came through another registration of the same cluster.
+	//   - Fate: held
 	CauseOtherRegistration Cause = "OtherRegistration"
-	CauseSourceInvalid     Cause = "SourceInvalid"
-	CauseSourcePaused      Cause = "SourcePaused"
-	CauseForbidden         Cause = "Forbidden"
-	CauseClusterAmbiguous  Cause = "ClusterAmbiguous"
-	CauseArgoCDProject     Cause = "ArgoCDProject"
-	CauseNamespaceUnknown  Cause = "NamespaceUnknown"
-	CauseNotWatched        Cause = "NotWatched"
-	CauseNoTargets         Cause = "NoTargets"
-	CauseRegistrationGone  Cause = "RegistrationGone"
-	CauseHubRestored       Cause = "HubRestored"
-	// CauseDeregistered is only in the record of a cluster that no plan covers any more.
-	CauseDeregistered   Cause = "Deregistered"
+
+	// CauseSourceInvalid means that the source is invalid or unreadable, or lacks an input.
+	//   - Fate: held
+	CauseSourceInvalid Cause = "SourceInvalid"
+
+	// CauseSourcePaused means that the source has the annotation `paused`.
+	//   - Fate: held
+	CauseSourcePaused Cause = "SourcePaused"
+
+	// CauseForbidden means that the source has lost its grant or an input's consent, or the copy is outside the `namespaces` of an Argo CD cluster.
+	//   - Fate: held
+	CauseForbidden Cause = "Forbidden"
+
+	// CauseClusterAmbiguous means that the name in the source now fits several clusters.
+	//   - Fate: held
+	CauseClusterAmbiguous Cause = "ClusterAmbiguous"
+
+	// CauseArgoCDProject means that the cluster belongs to an Argo CD project that no source reaches.
+	//   - Fate: held
+	CauseArgoCDProject Cause = "ArgoCDProject"
+
+	// CauseNamespaceUnknown means that the controller cannot list the cluster's namespaces to see which ones match.
+	//   - Fate: held
+	CauseNamespaceUnknown Cause = "NamespaceUnknown"
+
+	// CauseNotWatched means that the controller does not read the source's namespace.
+	//   - Fate: held
+	CauseNotWatched Cause = "NotWatched"
+
+	// CauseNoTargets means that the source was edited to select no cluster.
+	//   - Fate: held
+	CauseNoTargets Cause = "NoTargets"
+
+	// CauseRegistrationGone means that the registration whose labels selected the cluster has gone, or the labels of an outranked Argo CD Secret rule the
+	// copy out.
+	//   - Fate: held
+	CauseRegistrationGone Cause = "RegistrationGone"
+
+	// CauseHubRestored means that the hub was restored from a backup that is older than the copy.
+	//   - Fate: held
+	CauseHubRestored Cause = "HubRestored"
+
+	// CauseDeregistered means that the cluster's registration has gone, or its name has passed to another cluster. Only the cluster's record has this cause,
+	// and not even `prune` reaches the copy.
+	//   - Fate: held
+	CauseDeregistered Cause = "Deregistered"
+
+	// CauseTargetNotFound means that the edit that took the copy away seems to have a typo.
+	//   - Fate: held
 	CauseTargetNotFound Cause = "TargetNotFound"
 )
 

@@ -81,18 +81,6 @@ type Event struct {
 	Warning         bool
 }
 
-// The reasons of events, besides those of a failed version.
-const (
-	eventStored    = "VersionStored"
-	eventWaveBegun = "WaveStarted"
-	eventWaveEmpty = "WaveSkipped"
-	eventAwaiting  = "AwaitingPromotion"
-	eventPromoted  = "Promoted"
-	eventComplete  = "RolloutComplete"
-	eventRevoked   = "OldVersionsDestroyed"
-	eventIgnored   = "RequestIgnored"
-)
-
 // machine has the state of one call of Decide. state begins as a copy of Input.State, and is changed by the step.
 type machine struct {
 	Input

@@ -24,7 +24,8 @@ import (
 	"github.com/secret-courier/secret-courier/remote"
 )
 
-// reasonOutOfSight is a reason that only plan gives. It says that the caller cannot look, and not that the controller would have to wait.
+// reasonOutOfSight means that you cannot see what the outcome depends on, and not that the controller would have to wait.
+//   - What to do: Read the message, which says what `plan` could not read, or when to plan again.
 const reasonOutOfSight api.Reason = "OutOfSight"
 
 // visibleHub is as much of the hub as the caller may read.

@@ -210,6 +210,11 @@ func (w *Writer) keepDeregistered(ctx context.Context, id remote.ID, e entry) er
 	return err
 }
 
+// eventLeftBehind means that a cluster which still has copies is no longer registered, so nothing updates or removes them.
+//   - Type: Warning
+//   - Object: the registration that has gone
+const eventLeftBehind = "CopiesLeftBehind"
+
 func (w *Writer) warnOfCopiesLeft(id remote.ID, record *Record) {
 	sources := map[string]bool{}
 	for _, group := range record.Groups {
@@ -219,6 +224,6 @@ func (w *Writer) warnOfCopiesLeft(id remote.ID, record *Record) {
 	if more := len(names) - namedSources; more > 0 {
 		names = append(names[:namedSources], fmt.Sprintf("and %d more", more))
 	}
-	w.warn(id, record.Registrations[0], "CopiesLeftBehind", fmt.Sprintf(
+	w.warn(id, record.Registrations[0], eventLeftBehind, fmt.Sprintf(
 		"cluster %s is no longer registered, so nothing updates or removes its copies (%d, from %s); %s", id, record.Leftovers, strings.Join(names, ", "), deregisteredFix))
 }

@@ -32,7 +32,7 @@ func certificatesOf(route *routing.Route) (found []certificate.Expiry, unreadabl
 
 func warnOfCertificate(events record.EventRecorder, route *routing.Route) {
 	if _, unreadable := certificatesOf(route); unreadable {
-		events.Event(referenceTo(route.Source), corev1.EventTypeWarning, "InvalidCertificate",
+		events.Event(referenceTo(route.Source), corev1.EventTypeWarning, eventInvalidCertificate,
 			"tls.crt has no certificate that can be read, and is delivered as it is; check that it is PEM, and not base64-encoded a second time")
 	}
 }

@@ -50,7 +50,7 @@ func announceRotation(log logr.Logger, events record.EventRecorder, sum *summary
 	}
 	message := fmt.Sprintf("the new data (version %s) has reached %d of %d targets", version, sum.status.ReadyTargets, sum.status.Targets)
 	log.Info("Rotated", "message", message)
-	events.Event(referenceTo(sum.source), corev1.EventTypeNormal, "Rotated", message)
+	events.Event(referenceTo(sum.source), corev1.EventTypeNormal, eventRotated, message)
 }
 
 // AnnounceStep logs a step of a source's rollout, and records it as an event.
@@ -65,7 +65,7 @@ func AnnounceStep(log logr.Logger, events record.EventRecorder, src *source.Sour
 
 // AnnounceRepair records an event for a copy that has been put back as it was. The log has the audit record.
 func AnnounceRepair(events record.EventRecorder, src *source.Source, cluster remote.ID, copied model.Key) {
-	events.Eventf(referenceTo(src), corev1.EventTypeWarning, "Repaired", "the copy %s on %s had been changed or deleted, and has been put back; "+
+	events.Eventf(referenceTo(src), corev1.EventTypeWarning, eventRepaired, "the copy %s on %s had been changed or deleted, and has been put back; "+
 		"that cluster's audit log says by whom", copied, cluster)
 }
 

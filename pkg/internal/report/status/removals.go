@@ -59,9 +59,9 @@ func (r RemovalReporter) Run(ctx context.Context, announced removals.Fleet) {
 }
 
 func (r RemovalReporter) announce(log logr.Logger, cluster *remote.Cluster, removal model.Removal) {
-	kind, reason := corev1.EventTypeWarning, "CopiesHeld"
+	kind, reason := corev1.EventTypeWarning, eventHeld
 	if removal.Fate == model.Kept {
-		kind, reason = corev1.EventTypeNormal, "CopiesKept"
+		kind, reason = corev1.EventTypeNormal, eventKept
 	}
 	message := fmt.Sprintf("%s: %d %s on %s (from %+q); %s",
 		removal.Cause, removal.Copies, removal.Fate, cluster.ID, strings.Join(removal.Sources, ", "), AdviceOn(removal.Cause, removal.Lacks, removal.Sources...))
@@ -74,7 +74,7 @@ func (r RemovalReporter) warnSources(world *routing.World, fleet, announced remo
 	warned := heldForOwnEdit(announced)
 	for name, cause := range heldForOwnEdit(fleet) {
 		if src := world.Sources[name]; src != nil && warned[name] == "" {
-			r.Events.Eventf(referenceTo(src), corev1.EventTypeWarning, "CopiesHeld", "%s: %s", cause, Advice(cause, name.String()))
+			r.Events.Eventf(referenceTo(src), corev1.EventTypeWarning, eventHeld, "%s: %s", cause, Advice(cause, name.String()))
 		}
 	}
 }

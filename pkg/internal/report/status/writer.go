@@ -158,7 +158,7 @@ func (w *Writer) publish(log logr.Logger, sum *summary, state *published, now ti
 		log.Info("Warning about a source", "message", warning)
 		reason := string(api.ReasonClusterNotFound)
 		if sum.source.AtRisk != "" {
-			reason = "AnnotationsAtRisk"
+			reason = eventAtRisk
 		}
 		events.Event(referenceTo(sum.source), corev1.EventTypeWarning, reason, warning)
 	}

@@ -23,6 +23,11 @@ var (
 	allKeys    = slices.Concat(otherKeys, sourceKeys)
 )
 
+// KnownKeys returns every annotation under api.Prefix that is read on a source, an input, a registration or a hub Namespace.
+func KnownKeys() []string {
+	return sets.List(sets.New(allKeys...).Insert(namespaceKeys...))
+}
+
 // readers has, for every annotation of a source, the function that parses its
 // value into a Spec. The function's error is shown after the annotation's key.
 var readers = map[string]func(spec *Spec, value string) error{
