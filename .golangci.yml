@@ -41,7 +41,7 @@ linters:
           deny:
             - {pkg: github.com/secret-courier/secret-courier/remote/provider, desc: only app names the kinds of cluster}
         fleet-and-status-meet-in-app:
-          files: ["**/pkg/internal/**", "!**/pkg/internal/app/**", "!**/pkg/internal/command/{holdings,lookup,preview,prune,request,revoke,survey,wait}/**", "!$test"]
+          files: ["**/pkg/internal/**", "!**/pkg/internal/{app,reference}/**", "!**/pkg/internal/command/{holdings,lookup,preview,prune,request,revoke,survey,wait}/**", "!$test"]
           deny:
             - {pkg: github.com/secret-courier/secret-courier/pkg/internal/cluster/fleet, desc: only app and the commands use fleet}
             - {pkg: github.com/secret-courier/secret-courier/pkg/internal/hub$, desc: only app and the commands use hub}

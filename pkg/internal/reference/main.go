@@ -16,11 +16,14 @@ const directory = "docs/reference"
 
 // pages has the function that writes each page, by the name of the page's file.
 var pages = map[string]func(*page.Page){
-	"chart.md":    writeChart,
-	"commands.md": writeCommands,
-	"metrics.md":  writeMetrics,
-	"rights.md":   writeRights,
-	"status.md":   writeStatus,
+	"annotations.md": writeAnnotations,
+	"chart.md":       writeChart,
+	"commands.md":    writeCommands,
+	"limits.md":      writeLimits,
+	"metrics.md":     writeMetrics,
+	"reasons.md":     writeReasons,
+	"rights.md":      writeRights,
+	"status.md":      writeStatus,
 }
 
 func main() {

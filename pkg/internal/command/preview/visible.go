@@ -24,7 +24,7 @@ import (
 	"github.com/secret-courier/secret-courier/remote"
 )
 
-// reasonOutOfSight means that you cannot see what the outcome depends on, and not that the controller would have to wait.
+// reasonOutOfSight means that the caller of `plan` cannot see what the outcome depends on. The controller itself may not have to wait.
 //   - What to do: Read the message, which says what `plan` could not read, or when to plan again.
 const reasonOutOfSight api.Reason = "OutOfSight"
 

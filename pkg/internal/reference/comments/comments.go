@@ -20,6 +20,8 @@ type Constant struct {
 	// Value is empty unless the constant is written as one literal.
 	Value string
 	Doc   string
+	// Group is the comment above the parentheses that it stands in, if any.
+	Group string
 }
 
 // A Package has the comments of a package's declarations.
@@ -72,7 +74,7 @@ func (p *Package) addGroup(group *ast.GenDecl) {
 		case *ast.TypeSpec:
 			p.addType(spec, text(cmp.Or(spec.Doc, own, spec.Comment)))
 		case *ast.ValueSpec:
-			p.addValues(group.Tok, spec, text(cmp.Or(spec.Doc, own, spec.Comment)))
+			p.addValues(group, spec, text(cmp.Or(spec.Doc, own, spec.Comment)))
 		}
 	}
 }
@@ -88,13 +90,16 @@ func (p *Package) addType(spec *ast.TypeSpec, doc string) {
 	}
 }
 
-func (p *Package) addValues(keyword token.Token, spec *ast.ValueSpec, doc string) {
+func (p *Package) addValues(group *ast.GenDecl, spec *ast.ValueSpec, doc string) {
 	for i, name := range spec.Names {
 		p.docs[name.Name] = doc
-		if keyword != token.CONST {
+		if group.Tok != token.CONST {
 			continue
 		}
 		constant := Constant{Name: name.Name, Doc: doc}
+		if group.Lparen.IsValid() {
+			constant.Group = text(group.Doc)
+		}
 		if typeName, ok := spec.Type.(*ast.Ident); ok {
 			constant.Type = typeName.Name
 		}
