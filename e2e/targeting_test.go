@@ -89,7 +89,7 @@ var _ = Describe("Targeting", func() {
 		// The Lease is renewed for as long as the spec takes.
 		onHub := requestsSince(hub, func(r rig.Request) bool { return r.Writes() && r.About.Resource != "leases" })
 		source("git", keys{"clusters": "large", "namespaces": "team-*"})
-		start("--cluster-qps=1000")
+		start()
 		Eventually(state("git"), "3m", "250ms").Should(say(api.ReasonDelivered, "2000 of 2000"))
 		Expect(len(onTarget())).To(BeNumerically("~", count, 20))
 		Expect(len(onHub())).To(BeNumerically("<", 30))

@@ -89,7 +89,7 @@ func (n *neighbourhood) populate() {
 	check(n.editNoisy())
 	inParallel(crowdSize, func(i int) error { return n.applySource("crowd", fmt.Sprint("s-", i), toFirstCluster) })
 
-	controller := n.startCourier("--cluster-qps=5000")
+	controller := n.startCourier()
 	check(rig.Until(n.ctx, patience, func() error {
 		time.Sleep(3 * time.Second)
 		if n.count("fleet", api.ReasonDelivered) < wideSources+2 || n.count("crowd", api.ReasonDelivered) < crowdSize {

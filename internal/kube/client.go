@@ -107,6 +107,9 @@ func (c *Client) Host() string { return c.config.Host }
 // BytesReceived counts all that has arrived from the server.
 func (c *Client) BytesReceived() int64 { return c.traffic.received.Load() }
 
+// Refusals counts the answers by which the server has said that it is overloaded.
+func (c *Client) Refusals() int64 { return c.traffic.refusals.Load() }
+
 // Custom returns a client for one version of a group of custom resources.
 func (c *Client) Custom(version schema.GroupVersion, addToScheme func(*runtime.Scheme) error) (rest.Interface, error) {
 	scheme := runtime.NewScheme()

@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 )
 
-// traffic counts the bytes on all of a client's connections.
-type traffic struct{ received, sent atomic.Int64 }
+// traffic counts the bytes on all of a client's connections, and the answers of 429.
+type traffic struct{ received, sent, refusals atomic.Int64 }
 
 func (t *traffic) total() int64 { return t.received.Load() + t.sent.Load() }
 

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptrace"
+	"strings"
 	"sync"
 	"sync/atomic"
 )
@@ -97,6 +98,10 @@ func (t *guardedTransport) send(request *http.Request) (*http.Response, error) {
 	if err == nil {
 		code = response.StatusCode
 		t.pauses.note(request, response)
+		// An eviction gets a 429 from a disruption budget, which says nothing about the server's load.
+		if code == http.StatusTooManyRequests && !strings.HasSuffix(request.URL.Path, "/eviction") {
+			t.traffic.refusals.Add(1)
+		}
 	}
 	if t.onRequest != nil {
 		t.onRequest(request.Method, code)

@@ -24,9 +24,6 @@ import (
 	"github.com/secret-courier/secret-courier/remote"
 )
 
-// defaultQPS limits the requests to one cluster. It is far below what an API server can take, and lets 2,000 copies through in 20 s.
-const defaultQPS = 100
-
 // hubFlags say which hub, and which part of it, a command is about. They come with the console, since every command shares both.
 type hubFlags struct {
 	console
@@ -40,7 +37,7 @@ type hubFlags struct {
 
 func newHubFlags(flags *pflag.FlagSet) *hubFlags {
 	h := &hubFlags{kubectl: genericclioptions.NewConfigFlags(false)}
-	h.access.Client = kube.Options{QPS: defaultQPS, UserAgent: userAgent()}
+	h.access.Client = kube.Options{UserAgent: userAgent()}
 	h.kubectl.Namespace, h.kubectl.CacheDir, h.kubectl.Timeout, h.kubectl.ClusterName = nil, nil, nil, nil
 	h.kubectl.AddFlags(flags)
 	// The rest of kubectl's flags work, but would drown ours in the help.

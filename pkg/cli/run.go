@@ -67,7 +67,7 @@ func newRun(shared *hubFlags) *cobra.Command {
 	flags.IntVar(&options.Fleet.MaxWatched, "max-watched-clusters", 0, "How many clusters are watched; the rest are listed (default: as many as the limits on memory and open files allow)")
 	flags.DurationVar(&options.Fleet.ListInterval, "list-interval", defaultListInterval, "How often a cluster that is not watched is listed; at least 1s")
 	flags.IntVar(&options.Fleet.ClientCacheSize, "client-cache-size", 0, "How many idle clients of unwatched clusters stay connected (default: as many as the limits on memory and open files allow)")
-	flags.Float32Var(&shared.access.Client.QPS, "cluster-qps", defaultQPS, "Requests per second to one cluster, with bursts of twice that; at least 5")
+	flags.Float32Var(&shared.access.Client.QPS, "cluster-qps", 0, "The most requests per second to one cluster, with bursts of twice that; at least 5 (default: as many as it answers well)")
 
 	flags.BoolVar(&options.LeaderElect, "leader-elect", true, "Work only while holding the Lease, so that no two controllers write at once, and a restore of the hub is noticed")
 	flags.IntVar(&options.Shards, "shards", 1, "Split the clusters into this many shards, which the replicas share; at most 64")
@@ -170,7 +170,7 @@ func (r *runCommand) check() (err error) {
 		return usagef("--list-interval must be at least 1s")
 	case options.Fleet.ClientCacheSize < 1:
 		return usagef("--client-cache-size must be at least 1")
-	case r.access.Client.QPS < 5:
+	case r.access.Client.QPS != 0 && r.access.Client.QPS < 5:
 		return usagef("--cluster-qps must be at least 5, or requests would time out while they queue")
 	}
 	return nil

@@ -87,7 +87,7 @@ func (p *pipeline) newDelivery(ctx context.Context, s share) *delivery {
 	d.records = records.NewWriter(records.Options{
 		Store: records.NewStore(records.StoreOptions{
 			Client: p.records, Namespace: p.options.Namespace, Scope: p.scope, Has: s.has, Shard: s.shard,
-			Limiter: p.recordWrites, HubRestored: p.restore != nil, DryRun: p.options.Fleet.DryRun,
+			Turns: p.recordWrites, HubRestored: p.restore != nil, DryRun: p.options.Fleet.DryRun,
 		}),
 		Has: s.has, Events: p.events, Log: logr.FromContextOrDiscard(ctx), Stopped: s.stopped,
 		RecordedVersions: func(ctx context.Context) map[model.Key]string { return p.statuses.RecordedVersions(ctx, p.scope) },

@@ -10,7 +10,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/time/rate"
+	"golang.org/x/sync/semaphore"
 	"k8s.io/client-go/tools/record"
 	exported "sigs.k8s.io/controller-runtime/pkg/metrics"
 
@@ -44,7 +44,7 @@ type pipeline struct {
 	statuses status.Deliveries
 	records  records.Client
 	// recordWrites limits the writes of ClusterDelivery objects, over all of this replica's shares.
-	recordWrites *rate.Limiter
+	recordWrites *semaphore.Weighted
 	// earlier is what the controller's ConfigMap said when the pipeline began. gaps are the periods
 	// in which nobody is known to have renewed the controller's Lease.
 	earlier *controllerinfo.Info
@@ -111,7 +111,7 @@ func (r *replica) runPipeline(ctx context.Context) error {
 
 // newPipeline reads what earlier runs have left on the hub. It starts nothing.
 func (r *replica) newPipeline(ctx context.Context) (_ *pipeline, err error) {
-	p := &pipeline{replica: r, scope: r.scopes.scope, recordWrites: records.NewLimiter()}
+	p := &pipeline{replica: r, scope: r.scopes.scope, recordWrites: records.NewTurns()}
 	if p.statuses, err = status.NewDeliveries(r.client); err != nil {
 		return nil, err
 	}

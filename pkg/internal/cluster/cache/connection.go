@@ -201,3 +201,13 @@ func (c *Connection) advanceProbe(now time.Time) time.Time {
 	})
 	return time.Time{}
 }
+
+// Refusals returns how often the cluster has said that it is overloaded. The count begins again with each new client.
+func (c *Connection) Refusals() int64 {
+	c.cache.mu.Lock()
+	defer c.cache.mu.Unlock()
+	if c.client == nil {
+		return 0
+	}
+	return c.client.Refusals()
+}

@@ -18,7 +18,7 @@ import (
 const (
 	// parallelJobs bounds the operations under way on one cluster.
 	parallelJobs = 32
-	// parallelPerSource bounds those of one source. The other places are kept for other sources, in case that one's writes are slow.
+	// parallelPerSource bounds those of one source, however well the server answers. The other places are kept for other sources, in case that one's writes are slow.
 	parallelPerSource = 24
 	// An operation that has failed before may hang again, so retries get only some of the places.
 	parallelRetries = 4
@@ -50,12 +50,15 @@ type result struct {
 	failure *apply.Failure
 	// dropped is set if the job became stale before it could begin.
 	dropped bool
+	// began and ended are the times of its requests.
+	began, ended time.Time
 }
 
 // queue has one cluster's operations. Only the cluster's loop calls its methods.
 type queue struct {
 	*worker
 	backoff backoff
+	pace    pace
 	results chan *result
 
 	// Large writes wait apart from the rest, so that neither kind holds up the other.
@@ -149,7 +152,7 @@ func sourceOf(operation *reconcile.Operation) types.NamespacedName {
 // hasUsedItsShare reports whether a job has to wait for other jobs of its own source.
 func (q *queue) hasUsedItsShare(j *job) bool {
 	source := sourceOf(j.Operation)
-	return len(j.Sources) > 0 && (q.perSource[source] >= parallelPerSource || (j.isLarge() && !j.isRetry() && q.largeBytesPerSource[source] >= parallelBytes))
+	return len(j.Sources) > 0 && (q.perSource[source] >= q.pace.share(max(1, len(q.perSource))) || (j.isLarge() && !j.isRetry() && q.largeBytesPerSource[source] >= parallelBytes))
 }
 
 // sharedLargeBytes is largeBytes, less those of one source that fills parallelBytes on its own.
@@ -166,7 +169,7 @@ func (q *queue) sharedLargeBytes() int {
 func (q *queue) start(j *job) bool {
 	release := func() {}
 	switch {
-	case len(q.running) >= parallelJobs:
+	case len(q.running) >= q.pace.limit(time.Now()):
 		return false
 	case j.isRetry():
 		if q.retries >= parallelRetries {
@@ -206,13 +209,17 @@ func (q *queue) run(j *job, plannedFrom *routing.Dependencies) result {
 			return result{job: j, dropped: true}
 		}
 	}
+	began := time.Now()
 	applied, failure := q.applier.Apply(j.connection, j.Operation)
-	return result{job: j, applied: applied, failure: failure}
+	return result{job: j, applied: applied, failure: failure, began: began, ended: time.Now()}
 }
 
 func (q *queue) count(j *job, sign int) {
 	if len(j.Sources) > 0 {
 		lazymap.Put(&q.perSource, j.Sources[0], q.perSource[j.Sources[0]]+sign)
+		if q.perSource[j.Sources[0]] == 0 {
+			delete(q.perSource, j.Sources[0])
+		}
 	}
 	switch {
 	case j.isRetry():
@@ -252,10 +259,19 @@ func (q *queue) connection() *cache.Connection {
 
 // finish must be called with each of the results.
 func (q *queue) finish(done *result) {
+	if !done.dropped {
+		q.pace.noteRefusals(done.job.connection.Refusals(), done.began, len(q.running), done.ended)
+		if done.failure == nil && !done.job.isLarge() {
+			q.pace.noteAnswer(done.ended.Sub(done.began), len(q.running))
+		}
+	}
 	delete(q.running, done.job.Subject)
 	q.count(done.job, -1)
 	if len(q.running) == 0 {
 		q.running, q.perSource, q.largeBytesPerSource = nil, nil, nil // A map never shrinks, and most clusters are idle.
+	}
+	if q.empty() {
+		q.pace.rest()
 	}
 }
 

@@ -153,7 +153,7 @@ func TestASourceWithSlowWritesLeavesPlacesForOthers(t *testing.T) {
 		slow := fixtures.Source("slow", "1", f.withNamespaces(2*parallelJobs))
 		f.update(east, slow)
 		f.update(east, slow, fixtures.Source("urgent", "1", "namespaces=n0"))
-		f.Expect(f.Open("east create *")).To(And(HaveLen(parallelPerSource+1), ContainElement(HaveSuffix("urgent"))))
+		f.Expect(f.Open("east create *")).To(And(HaveLen(firstWindow+1), ContainElement(HaveSuffix("urgent"))))
 	})
 }
 
@@ -166,7 +166,7 @@ func TestTheWaitingWritesOfASlowSourceHoldUpNoOtherSources(t *testing.T) {
 		f.On("east create secrets */quick", accept)
 		f.update(east, slow, fixtures.Source("quick", "1", everywhere))
 		f.Expect(f.Count("east create secrets */quick")).To(Equal(targets))
-		f.Expect(f.Open("east create *")).To(And(HaveLen(parallelPerSource), HaveEach(HaveSuffix("slow"))))
+		f.Expect(f.Open("east create *")).To(And(Not(BeEmpty()), HaveEach(HaveSuffix("slow"))))
 	})
 }
 

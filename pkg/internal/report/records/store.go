@@ -3,9 +3,8 @@ package records
 import (
 	"context"
 	"sync"
-	"time"
 
-	"golang.org/x/time/rate"
+	"golang.org/x/sync/semaphore"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -16,9 +15,6 @@ import (
 	"github.com/secret-courier/secret-courier/pkg/internal/report/writer"
 	"github.com/secret-courier/secret-courier/remote"
 )
-
-// writesPerSecond limits the writes of records, so that they do not crowd out the deliveries when every record changes at once.
-const writesPerSecond = 50
 
 // Store is where a Writer keeps the records. NewStore returns the one on the hub.
 type Store interface {
@@ -38,8 +34,8 @@ type StoreOptions struct {
 	// Has reports whether a cluster's record is this store's. It sees no other.
 	Has   func(remote.ID) bool
 	Shard Shard
-	// Limiter is shared by the stores of one process.
-	Limiter *rate.Limiter
+	// Turns is shared by the stores of one process.
+	Turns *semaphore.Weighted
 	// HubRestored is set once the hub has gone back in time. Its watches may then replay lost changes, which only a list undoes.
 	HubRestored bool
 	DryRun      bool
@@ -55,10 +51,9 @@ type hubStore struct {
 	orphaned map[remote.ID]bool
 }
 
-// NewLimiter returns the rate limiter that the stores of one process share.
-func NewLimiter() *rate.Limiter {
-	return rate.NewLimiter(rate.Every(time.Second/writesPerSecond), writesPerSecond)
-}
+// NewTurns returns what the stores of one process share, so that they have no more writes under way than one would.
+// A slow hub then gets fewer writes, and they never crowd out the deliveries when every record changes at once.
+func NewTurns() *semaphore.Weighted { return semaphore.NewWeighted(parallelWrites) }
 
 // NewStore returns the store on the hub.
 func NewStore(options StoreOptions) Store {
@@ -71,7 +66,7 @@ func NewStore(options StoreOptions) Store {
 		return feed
 	})
 	s.objects = writer.NewStore(writer.StoreOptions[remote.ID, *api.ClusterDelivery]{
-		Kind: "ClusterDelivery", Without: "there is no view by cluster", Feeds: feeds, KeyOf: s.clusterOf, Limiter: s.Limiter, DryRun: s.DryRun,
+		Kind: "ClusterDelivery", Without: "there is no view by cluster", Feeds: feeds, KeyOf: s.clusterOf, Turns: s.Turns, DryRun: s.DryRun,
 		In:      func(namespace string) writer.Client[*api.ClusterDelivery] { return s.Client.In(namespace) },
 		Content: func(object *api.ClusterDelivery) []byte { return encode(&object.Status) },
 	})

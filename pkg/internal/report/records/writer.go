@@ -29,7 +29,7 @@ const (
 	// firstStateDelay is how long a new cluster's record waits for the first state. That saves a write if the cluster answers promptly.
 	firstStateDelay = 2 * time.Second
 	// While more than backlog records are due, a change on the hub stops their writes for yieldTime, though for at most half of the time.
-	backlog   = writesPerSecond
+	backlog   = 50
 	yieldTime = 2 * time.Second
 	// flushTimeout is how long a shutdown waits for the records that are behind.
 	flushTimeout = 3 * time.Second

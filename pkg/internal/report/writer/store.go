@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"github.com/go-logr/logr"
-	"golang.org/x/time/rate"
+	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -55,8 +55,8 @@ type StoreOptions[Key comparable, Object metav1.Object] struct {
 	KeyOf func(Object) (Key, bool)
 	// Content returns all that we write of an object beyond its metadata. Only a digest of that is kept.
 	Content func(Object) []byte
-	// Limiter, if set, bounds the writes.
-	Limiter *rate.Limiter
+	// Turns, if set, bounds the writes that are under way.
+	Turns *semaphore.Weighted
 	// DryRun makes a store that makes no request.
 	DryRun bool
 }
@@ -196,12 +196,10 @@ func (s *Store[Key, Object]) Put(ctx context.Context, object Object) error {
 				return nil
 			}
 		}
-		err := s.awaitTurn(ctx)
-		switch {
-		case err != nil:
-		case before == nil:
+		var err error
+		if before == nil {
 			object, err = kube.Call(ctx, client.Create, object, metav1.CreateOptions{})
-		default:
+		} else {
 			object, err = kube.Call(ctx, client.Update, object, metav1.UpdateOptions{})
 		}
 		if err == nil {
@@ -226,9 +224,6 @@ func inherit(object metav1.Object, before *stored) {
 func (s *Store[Key, Object]) Remove(ctx context.Context, name model.Key) error {
 	return s.change(ctx, name, func(client Client[Object], before *stored) error {
 		if before != nil {
-			if err := s.awaitTurn(ctx); err != nil {
-				return err
-			}
 			options := metav1.NewPreconditionDeleteOptions(string(before.uid))
 			err := kube.Do(ctx, func(ctx context.Context) error { return client.Delete(ctx, name.Name, *options) })
 			if err != nil && !apierrors.IsNotFound(err) {
@@ -251,6 +246,12 @@ func (s *Store[Key, Object]) change(ctx context.Context, name model.Key, write f
 	s.mu.Unlock()
 	if !available {
 		return ErrUnavailable
+	}
+	if turns := s.options.Turns; turns != nil {
+		if err := turns.Acquire(ctx, 1); err != nil {
+			return err
+		}
+		defer turns.Release(1)
 	}
 	client := s.options.In(name.Namespace)
 	before, exists := s.mirror.Get(name)
@@ -280,11 +281,4 @@ func (s *Store[Key, Object]) change(ctx context.Context, name model.Key, write f
 		s.reread[name] = true
 	}
 	return err
-}
-
-func (s *Store[Key, Object]) awaitTurn(ctx context.Context) error {
-	if s.options.Limiter == nil {
-		return nil
-	}
-	return s.options.Limiter.Wait(ctx)
 }

@@ -1,0 +1,67 @@
+package fleet
+
+import (
+	"cmp"
+	"time"
+)
+
+// An administrator's credentials are exempt from a server's own fairness, so we have to leave room for its other clients. A fixed rate would be too
+// slow for one server and too fast for another. So the pace is a number of operations at once, which follows the server's answers: an operation that takes
+// longer than the quickest has spent the difference in some queue, and no more than a few may be there. A distant server gets more at once, and a busy one fewer.
+
+const (
+	// queuedAtServer is how many operations may wait at the server. With that many it always has work, and another client waits behind no more.
+	queuedAtServer = 6
+	// firstWindow applies until there are answers to go by.
+	firstWindow = 8
+	// windowStep is what one answer adds to the window, or takes from it.
+	windowStep = 0.5
+	// overloadMemory is how long a 429 goes on limiting the operations of all sources together.
+	overloadMemory = 30 * time.Second
+)
+
+// pace is the state of one cluster. The zero value is that of an idle one.
+type pace struct {
+	// window is zero until an operation has ended. quickest is the least time that one has taken since the cluster was last idle.
+	window   float64
+	quickest time.Duration
+	// ceiling bounds the operations of all sources together. It applies for overloadMemory after cutAt, which is when a 429 last lowered it.
+	ceiling float64
+	cutAt   time.Time
+	// refusals is the connection's count of 429s, as last seen.
+	refusals int64
+}
+
+// share returns how many operations one of so many sources may have under way. Each has at least one, so none waits for another.
+func (p *pace) share(sources int) int { return max(1, int(cmp.Or(p.window, firstWindow))/sources) }
+
+// limit returns how many operations may be under way in all.
+func (p *pace) limit(now time.Time) int {
+	if now.Sub(p.cutAt) < overloadMemory {
+		return int(p.ceiling)
+	}
+	return parallelJobs
+}
+
+// noteAnswer takes in a small operation that has succeeded. running counts those that were under way as it ended, with itself.
+func (p *pace) noteAnswer(took time.Duration, running int) {
+	p.quickest = min(cmp.Or(p.quickest, took), took)
+	step := windowStep
+	if took > 0 && float64(running)*float64(took-p.quickest)/float64(took) > queuedAtServer {
+		step = -windowStep
+	}
+	p.window = min(max(cmp.Or(p.window, firstWindow)+step, queuedAtServer), parallelPerSource)
+	// The ceiling rises by one for each round of answers.
+	p.ceiling = min(p.ceiling+1/max(p.ceiling, 1), parallelJobs)
+}
+
+// noteRefusals halves the operations if the server has sent a 429 since the last call. One that began before the last cut says nothing new.
+func (p *pace) noteRefusals(refusals int64, began time.Time, running int, now time.Time) {
+	if refusals > p.refusals && !began.Before(p.cutAt) {
+		p.ceiling, p.cutAt = max(1, float64(min(running, p.limit(now)))/2), now
+	}
+	p.refusals = refusals
+}
+
+// rest forgets the times, since the way to the server may be another by the next change.
+func (p *pace) rest() { p.window, p.quickest = 0, 0 }
