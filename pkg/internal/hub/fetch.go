@@ -53,7 +53,7 @@ func (s *secrets) fetch(ctx context.Context, name types.NamespacedName) error {
 	before := *e
 	s.mu.Unlock()
 
-	secret, err := s.get(ctx, name, before.isSource)
+	secret, err := s.get(ctx, before.meta, before.isSource)
 	var parsed *source.Source
 	switch {
 	case before.isSource && err != nil:
@@ -86,7 +86,11 @@ func (s *secrets) fetch(ctx context.Context, name types.NamespacedName) error {
 
 // get reads a Secret from the hub. If it has begun or ceased to be a source since the last event, or has become a copy, get
 // fails with NotFound. Such a change is left to the watch, since only that sees every step, such as the mark of a move.
-func (s *secrets) get(ctx context.Context, name types.NamespacedName, isSource bool) (*corev1.Secret, error) {
+func (s *secrets) get(ctx context.Context, wanted metadata, isSource bool) (*corev1.Secret, error) {
+	if secret := s.takePrefetched(wanted); secret != nil {
+		return secret, nil
+	}
+	name := nameOf(wanted)
 	secret, err := s.server.getSecret(ctx, name)
 	if err != nil {
 		return nil, err

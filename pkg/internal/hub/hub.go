@@ -235,6 +235,7 @@ func (h *Hub) refresh(log logr.Logger) error {
 	if !h.complete {
 		return remote.ErrLoading
 	}
+	h.secrets.endPrefetch()
 	return nil
 }
 

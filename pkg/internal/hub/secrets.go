@@ -83,6 +83,8 @@ type secrets struct {
 	mu      sync.Mutex
 	queue   workqueue.TypedRateLimitingInterface[types.NamespacedName]
 	entries map[types.NamespacedName]*entry
+	// prefetched has the Secrets that were listed with their data, until the first snapshot.
+	prefetched map[types.NamespacedName]*corev1.Secret
 	// moved has the sources that clusterctl has taken to another hub.
 	moved map[types.NamespacedName]bool
 	// lost has the sources that the hub has lacked since it was restored from a backup.
@@ -120,7 +122,10 @@ func (s *secrets) run(ctx context.Context) {
 	stopFetchers := startFetchers(fetchers, queue, func(name types.NamespacedName) bool { return s.fetch(ctx, name) != nil })
 	defer stopFetchers()
 	log := logr.FromContextOrDiscard(ctx).WithValues("resource", secretsResource.Resource)
-	s.mirror.Listed = func(namespace string) { s.checkListForRestore(ctx, namespace) }
+	s.mirror.Listed = func(namespace string) {
+		s.checkListForRestore(ctx, namespace)
+		s.prefetch(ctx, namespace)
+	}
 	s.mirror.Follow(logr.NewContext(ctx, log), func(err error) {
 		switch {
 		case err == nil:

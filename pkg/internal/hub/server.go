@@ -21,6 +21,8 @@ type server interface {
 	secretsMetadata() metadataclient.Getter
 	// metadataFeed has the metadata of a resource in one namespace, or in all if that is empty.
 	metadataFeed(resource schema.GroupVersionResource, namespace string) kube.Feed
+	// dataFeed has the whole Secrets of one namespace.
+	dataFeed(namespace string) kube.Feed
 	getSecret(ctx context.Context, name types.NamespacedName) (*corev1.Secret, error)
 	getConfigMap(ctx context.Context, name types.NamespacedName) (*corev1.ConfigMap, error)
 	getMetadata(ctx context.Context, resource schema.GroupVersionResource, name types.NamespacedName) (metadata, error)
@@ -38,6 +40,10 @@ type apiServer struct{ *kube.Client }
 
 func (s apiServer) metadataFeed(resource schema.GroupVersionResource, namespace string) kube.Feed {
 	return kube.NewFeed(s.Metadata.Resource(resource).Namespace(namespace), metav1.ListOptions{})
+}
+
+func (s apiServer) dataFeed(namespace string) kube.Feed {
+	return kube.NewFeed(s.Core.Secrets(namespace), metav1.ListOptions{})
 }
 
 func (s apiServer) secretsMetadata() metadataclient.Getter {

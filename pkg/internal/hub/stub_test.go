@@ -142,6 +142,8 @@ type stub struct {
 	snapshots   []routing.Snapshot
 }
 
+func (*stub) dataFeed(string) kube.Feed { return kube.NewFeed(refusing{errDown}, metav1.ListOptions{}) }
+
 // metadataFeed is refused for all but Secrets and Namespaces.
 func (s *stub) metadataFeed(resource schema.GroupVersionResource, _ string) kube.Feed {
 	if resource == secretsResource {

@@ -89,6 +89,11 @@ func firstDistinct[Name comparable](names, more []Name, limit int) []Name {
 	return names
 }
 
+// MayBeOf reports whether any of the copies may be of a source that passes a test. Only the first few sources are named.
+func (r Removal) MayBeOf(test func(Key) bool) bool {
+	return len(r.Sources) == 0 || len(r.Sources) >= MaxNamedSources || slices.ContainsFunc(r.Sources, func(name string) bool { return test(ParseKey(name)) })
+}
+
 func byCause(a, b Removal) int { return cmp.Compare(a.Cause, b.Cause) }
 
 // IsWithin reports whether all of the copies are known to be in these namespaces.

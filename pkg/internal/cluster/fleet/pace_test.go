@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	. "github.com/onsi/gomega"
+
 	"github.com/secret-courier/secret-courier/pkg/internal/fixtures"
 )
 

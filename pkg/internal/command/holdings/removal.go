@@ -105,8 +105,7 @@ func (r Removal) checkRecordsAreCurrent(name model.Key) error {
 			if slices.Contains(removal.Sources, name.String()) {
 				return fmt.Errorf("a copy of %s remains on %s", name, id)
 			}
-			// The ConfigMap names only the first few sources of a removal.
-			mayBeOurs = mayBeOurs || len(removal.Sources) == 0 || len(removal.Sources) >= model.MaxNamedSources
+			mayBeOurs = mayBeOurs || removal.MayBeOf(func(other model.Key) bool { return other == name })
 		}
 		if record := stored.ByID[id]; mayBeOurs && (record == nil || record.Leftovers < copies) {
 			return fmt.Errorf("cannot tell whether copies remain on %s, whose record is behind; if this lasts, %s", id, NoRecordsHint)

@@ -11,6 +11,7 @@ import (
 	"github.com/secret-courier/secret-courier/pkg/internal/model"
 	"github.com/secret-courier/secret-courier/pkg/internal/report/status"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/source"
+	"github.com/secret-courier/secret-courier/remote"
 )
 
 // Unreported is the message about a source whose status is missing, or is about an earlier version of it.
@@ -82,6 +83,15 @@ func (s *Source) Gone() bool { return s.Version == "" }
 
 // Reported reports whether the status is about the source and its inputs as they are now.
 func (s *Source) Reported() bool { return !s.Gone() && status.Version(&s.Status) == s.Version }
+
+// Clusters returns those that the status names. areAll is set if no other cluster's record can have a target of the source.
+func (s *Source) Clusters() (named []remote.ID, areAll bool) {
+	for _, row := range s.Status.ByCluster {
+		named = append(named, remote.ParseID(row.Cluster))
+	}
+	return named, s.Reported() && !s.Assumed && len(named) == s.Status.Clusters && s.Status.ReadyTargets == s.Status.Targets && s.Status.Targets > 0 &&
+		s.Status.RecordedResourceVersion == s.Version
+}
 
 // UnreportedSince returns the time of a change that the status does not cover yet, or zero if there is none.
 func (s *Source) UnreportedSince() time.Time {

@@ -49,6 +49,36 @@ func (h *Hub) recordsIn(ctx context.Context, namespace, name string) (map[remote
 	return h.readRecords(ctx, controller, name, namespace)
 }
 
+// recordsOf is Records for a caller who looks only for the copies of some sources. If their statuses name few clusters, it reads
+// just those, and the records with leftovers. Any other cluster has neither a target nor a leftover of these sources.
+func (h *Hub) recordsOf(ctx context.Context, sources []*holdings.Source, fallbacks ...string) (holdings.Records, error) {
+	ids := sets.New[remote.ID]()
+	for _, src := range sources {
+		named, areAll := src.Clusters()
+		if ids.Insert(named...); !areAll || len(ids) > api.MaxListed {
+			return h.Records(ctx, fallbacks...)
+		}
+	}
+	controller, unknown := h.scope(ctx)
+	client, err := records.NewClient(h.Client)
+	if cmp.Or(unknown, err) != nil || controller.IsConfined() || len(controller.UnknownKinds) > 0 {
+		// The record of a cluster that is out of the controller's sight keeps its targets, which no status names.
+		return h.Records(ctx, fallbacks...)
+	}
+	stored, err := client.ReadWithLeftovers(ctx)
+	if err != nil {
+		return h.Records(ctx, fallbacks...)
+	}
+	for id := range ids {
+		some, err := h.readRecords(ctx, controller, id.Name, words.NonEmpty(id.Namespace)...)
+		if err != nil {
+			return holdings.Records{}, err
+		}
+		maps.Copy(stored, some)
+	}
+	return holdings.Records{ByID: stored}, nil
+}
+
 // recordsNamed is Records for the clusters that have one name, or for all if that is empty.
 func (h *Hub) recordsNamed(ctx context.Context, name string, fallbacks ...string) (holdings.Records, error) {
 	controller, err := h.scope(ctx)
@@ -102,6 +132,12 @@ func (h *Hub) readRecords(ctx context.Context, controller *controllerinfo.Info, 
 // findRecord takes a cluster as NAME or NAMESPACE/NAME. Of several with a bare name, it takes the one in the given namespace.
 func (h *Hub) findRecord(ctx context.Context, cluster, namespace string) (*records.Record, error) {
 	asked := remote.ParseID(words.Fold(cluster))
+	// Most clusters are where they are first looked for, and one namespace is far quicker to ask than all.
+	if likely := (remote.ID{Namespace: cmp.Or(asked.Namespace, namespace), Name: asked.Name}); likely.Name != "" {
+		if record, _ := h.Record(ctx, likely); record != nil { // The search below meets any error again.
+			return record, nil
+		}
+	}
 	stored, err := h.recordsNamed(ctx, asked.Name, cmp.Or(asked.Namespace, namespace))
 	if err != nil {
 		return nil, err

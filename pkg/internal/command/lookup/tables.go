@@ -11,6 +11,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/secret-courier/secret-courier/internal/kube"
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
@@ -28,6 +30,8 @@ const (
 	recordsLag = 3 * time.Second
 	// recordsRetry is how often they are read again meanwhile.
 	recordsRetry = 250 * time.Millisecond
+	// fewSources is how many sources of one namespace are read one by one.
+	fewSources = 30
 )
 
 // SourceTable reads what each cluster holds of one source.
@@ -40,7 +44,7 @@ func (h *Hub) SourceTable(ctx context.Context, name types.NamespacedName) (holdi
 	for _, row := range src.Status.ByCluster {
 		likely = append(likely, cmp.Or(remote.ParseID(row.Cluster).Namespace, name.Namespace))
 	}
-	stored, err := h.Records(ctx, likely...)
+	stored, err := h.recordsOf(ctx, []*holdings.Source{src}, likely...)
 	return holdings.OfSource(name, src, stored), err
 }
 
@@ -93,7 +97,7 @@ func (h *Hub) ClusterTable(ctx context.Context, cluster, namespace string) (hold
 // addSharing says in a cluster's table how many other clusters have each value. If it cannot for some, it returns why.
 // It reads the data of sources only if that differs by cluster.
 func (h *Hub) addSharing(ctx context.Context, table *holdings.Table, sources map[string]*holdings.Source) (why string) {
-	stored, err := h.Records(ctx)
+	stored, err := h.recordsOf(ctx, slices.Collect(maps.Values(sources)))
 	switch {
 	case err != nil:
 		return err.Error()
@@ -117,34 +121,54 @@ func (h *Hub) addSharing(ctx context.Context, table *holdings.Table, sources map
 	return why
 }
 
-// sourcesOf reads the sources that a record names, and any others that the same lists return.
-// It leaves out those in the hidden namespaces, which could not be listed. One that does not exist is Gone.
-func (h *Hub) sourcesOf(ctx context.Context, record *records.Record) (sources map[string]*holdings.Source, hidden []string, err error) {
-	sources, err = h.sources(ctx, metav1.NamespaceAll, metav1.ListOptions{})
-	if apierrors.IsForbidden(err) {
-		namespaces := map[string]bool{}
-		for _, group := range record.Groups {
-			namespaces[model.ParseKey(group.Source).Namespace] = true
-		}
-		sources, err = map[string]*holdings.Source{}, nil
-		for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
-			// The name may come from a stamp, which anybody on the cluster can write. So no error here may fail the command.
-			some, err := h.sources(ctx, namespace, metav1.ListOptions{})
-			if err != nil {
-				hidden = append(hidden, namespace)
-			}
-			maps.Copy(sources, some)
-		}
-	}
-	if err != nil {
-		return nil, nil, err
-	}
+// sourcesOf reads the sources that a record names. It leaves out those in the hidden namespaces, which could not be listed. One that does not exist is Gone.
+func (h *Hub) sourcesOf(ctx context.Context, record *records.Record) (sources map[string]*holdings.Source, hidden []string, _ error) {
+	byNamespace := map[string]sets.Set[string]{}
 	for _, group := range record.Groups {
-		if sources[group.Source] == nil && !slices.Contains(hidden, model.ParseKey(group.Source).Namespace) {
-			sources[group.Source] = &holdings.Source{}
+		name := model.ParseKey(group.Source)
+		if byNamespace[name.Namespace] == nil {
+			byNamespace[name.Namespace] = sets.New[string]()
+		}
+		byNamespace[name.Namespace].Insert(name.Name)
+	}
+	sources = map[string]*holdings.Source{}
+	for _, namespace := range slices.Sorted(maps.Keys(byNamespace)) {
+		found, err := h.sourcesNamed(ctx, namespace, byNamespace[namespace])
+		switch {
+		case apierrors.IsForbidden(err):
+			hidden = append(hidden, namespace)
+			continue
+		case err != nil:
+			return nil, nil, err
+		}
+		for name := range byNamespace[namespace] {
+			key := model.Key{Namespace: namespace, Name: name}.String()
+			sources[key] = cmp.Or(found[key], &holdings.Source{})
 		}
 	}
 	return sources, hidden, nil
+}
+
+// sourcesNamed returns at least these sources of a namespace, as far as they exist. It lists the whole namespace only if they are many.
+func (h *Hub) sourcesNamed(ctx context.Context, namespace string, names sets.Set[string]) (map[string]*holdings.Source, error) {
+	found := map[string]*holdings.Source{}
+	// A name may come from a stamp, which anybody on the cluster can write. One that no Secret can have must not fail the command.
+	if len(validation.IsDNS1123Label(namespace)) > 0 {
+		return found, nil
+	}
+	if len(names) > fewSources {
+		return h.sources(ctx, namespace, metav1.ListOptions{})
+	}
+	for name := range names {
+		if len(validation.IsDNS1123Subdomain(name)) == 0 {
+			some, err := h.sources(ctx, namespace, metav1.SingleObject(metav1.ObjectMeta{Name: name}))
+			if err != nil {
+				return nil, err
+			}
+			maps.Copy(found, some)
+		}
+	}
+	return found, nil
 }
 
 // Rollouts lists the SecretDeliveries that have a rollout, in every namespace or, if that is forbidden, in the fallback.

@@ -9,20 +9,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/secret-courier/secret-courier/pkg/internal/cluster/cache"
-	"github.com/secret-courier/secret-courier/pkg/internal/command/inspect"
 	"github.com/secret-courier/secret-courier/pkg/internal/command/lookup"
 	"github.com/secret-courier/secret-courier/pkg/internal/command/manifest"
 	"github.com/secret-courier/secret-courier/pkg/internal/command/survey"
 	"github.com/secret-courier/secret-courier/pkg/internal/command/words"
-	"github.com/secret-courier/secret-courier/pkg/internal/model"
-	"github.com/secret-courier/secret-courier/pkg/internal/rules/reconcile"
-	"github.com/secret-courier/secret-courier/remote"
 )
 
 // Options say what to plan for.
@@ -68,7 +63,7 @@ func Run(ctx context.Context, h *lookup.Hub, options Options, output *Plan) erro
 		return options.AllNamespaces || name.Namespace == options.Namespace
 	}
 
-	ids, unusable := chooseClusters(b, applied, hasManifests)
+	ids, unusable := chooseClusters(b, applied, concernedClusters(b, applied, hasManifests, options.AllNamespaces))
 	search := survey.LikelyNamespaces(visible.controller, world, slices.Concat(namespaces, applied.formerTargets())...)
 	inspections, release, err := survey.Survey{Access: options.Access, Hub: visible.view.Hub, Sight: visible.sight, Search: search, Progress: options.Progress}.Inspect(ctx, world, ids)
 	if err != nil {
@@ -90,21 +85,6 @@ func Run(ctx context.Context, h *lookup.Hub, options Options, output *Plan) erro
 		unfit = cmp.Or(unfit, invalidManifests(output.invalid))
 	}
 	return cmp.Or(unfit, ctx.Err())
-}
-
-// chooseClusters returns the clusters to connect to. For those that matter but must not be connected to, it returns inspections that say why.
-func chooseClusters(b *builder, applied *overlay, hasManifests bool) (ids []remote.ID, unusable []*inspect.Inspection) {
-	for _, id := range slices.SortedFunc(maps.Keys(b.world.Clusters), model.CompareIDs) {
-		switch problem := applied.unusable[id]; {
-		case hasManifests && len(applied.sources) == 0 && !applied.affected.Has(id):
-			// Only a plan with no source can leave clusters out. A source may have a copy on a cluster that it no longer selects.
-		case problem == nil:
-			ids = append(ids, id)
-		case applied.affected.Has(id) || slices.ContainsFunc(b.world.Reaching(id), b.isAsked):
-			unusable = append(unusable, &inspect.Inspection{Report: reconcile.Report{Cluster: b.world.Clusters[id], Problem: problem}})
-		}
-	}
-	return ids, unusable
 }
 
 // placeManifests gives the fallback to each manifest that names no namespace. It returns the manifests' namespaces, and then the fallback.

@@ -12,6 +12,7 @@ import (
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/app"
+	"github.com/secret-courier/secret-courier/pkg/internal/command/holdings"
 	"github.com/secret-courier/secret-courier/pkg/internal/command/inspect"
 	"github.com/secret-courier/secret-courier/pkg/internal/command/lookup"
 	"github.com/secret-courier/secret-courier/pkg/internal/command/words"
@@ -34,6 +35,7 @@ type visibleHub struct {
 	view lookup.View
 	// controller has default flags if the real one's cannot be read.
 	controller *controllerinfo.Info
+	liveness   holdings.Liveness
 	sight      inspect.Sight
 }
 
@@ -67,7 +69,7 @@ func readVisible(ctx context.Context, h *lookup.Hub, namespaces []string, contex
 
 // findController assumes one with default flags if the hub has none, so that a plan can come before an install, or if the caller may not read it.
 func (v *visibleHub) findController(ctx context.Context, namespaces []string, contextNamespace string, r *Remarks) (err error) {
-	v.controller, err = v.Controller(ctx)
+	v.controller, v.liveness, err = v.ControllerAndLiveness(ctx)
 	switch {
 	case errors.Is(err, lookup.ErrNoController):
 		namespace := cmp.Or(v.ControllerNamespace, contextNamespace)

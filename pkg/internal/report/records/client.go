@@ -16,6 +16,9 @@ import (
 	"github.com/secret-courier/secret-courier/remote"
 )
 
+// labelLeftovers says whether a record has any leftovers. An earlier release's record lacks it.
+const labelLeftovers = api.Prefix + "has-leftovers"
+
 // Client is a typed client for ClusterDelivery objects.
 type Client struct{ rest rest.Interface }
 
@@ -55,6 +58,20 @@ func (c Client) Read(ctx context.Context, namespaces []string, name string) (map
 		}
 	}
 	return join(objects), nil
+}
+
+// ReadWithLeftovers returns the records in all namespaces that may have leftovers. They come from the
+// server's cache, which may be a moment behind. Its etcd would have to decode every record to find them.
+func (c Client) ReadWithLeftovers(ctx context.Context) (map[remote.ID]*Record, error) {
+	var objects []*api.ClusterDelivery
+	err := kube.Do(ctx, func(ctx context.Context) error {
+		list, err := c.In(metav1.NamespaceAll).List(ctx, metav1.ListOptions{LabelSelector: labelLeftovers + "!=false", ResourceVersion: "0"})
+		for i := 0; err == nil && i < len(list.Items); i++ {
+			objects = append(objects, &list.Items[i])
+		}
+		return err
+	})
+	return join(objects), err
 }
 
 // Forget deletes the record of a cluster that is Deregistered. The controller then forgets the cluster, and does not write the record again.

@@ -2,6 +2,7 @@ package records
 
 import (
 	"context"
+	"strconv"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
@@ -126,8 +127,9 @@ func (s *hubStore) writeAt(ctx context.Context, id remote.ID, record *Record, ke
 	for part, object := range objects {
 		key := keyOf(id, part, s.Namespace)
 		object.Namespace, object.Name = key.Namespace, key.Name
+		object.Labels = map[string]string{labelLeftovers: strconv.FormatBool(record.Leftovers > 0)}
 		if label := s.Shard.label(); label != "" {
-			object.Labels = map[string]string{labelShard: label}
+			object.Labels[labelShard] = label
 		}
 		if err := s.objects.Put(ctx, object); err != nil {
 			return err

@@ -1,6 +1,9 @@
 package routing
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/secret-courier/secret-courier/pkg/internal/model"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/source"
 	"github.com/secret-courier/secret-courier/remote"
@@ -70,4 +73,13 @@ func (w *World) intentOfNoSource(name model.Key) Intent {
 		return Paused
 	}
 	return Invalid
+}
+
+// Concerned returns the clusters that the source asks for, excludes or may mean, and those on which its last edit is judged. It may have repeats.
+func (r *Route) Concerned() []remote.ID {
+	ids := slices.Collect(maps.Keys(r.intents))
+	if r.Edit != nil {
+		ids = append(ids, r.Edit.Clusters...)
+	}
+	return ids
 }
