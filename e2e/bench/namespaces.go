@@ -87,8 +87,8 @@ func (b *bench) newManyNamespaces(size int) *manyNamespaces {
 		}
 		return m.edge.Create(b.ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: m.names[i], Name: "default"}})
 	})
-	secrets := must(m.other.Core.Secrets(metav1.NamespaceAll).Watch(b.ctx, metav1.ListOptions{}))
-	accounts := must(m.other.Core.ServiceAccounts(metav1.NamespaceAll).Watch(b.ctx, metav1.ListOptions{}))
+	secrets := must(m.edge.WatchIn(b.ctx, metav1.NamespaceAll, &corev1.SecretList{}))
+	accounts := must(m.edge.WatchIn(b.ctx, metav1.NamespaceAll, &corev1.ServiceAccountList{}))
 	m.stop = func() { secrets.Stop(); accounts.Stop() }
 	go func() {
 		for event := range secrets.ResultChan() {
