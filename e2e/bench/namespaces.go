@@ -153,10 +153,14 @@ func (m *manyNamespaces) measure(write func(value string), wires bool) (took tim
 	time.Sleep(pause)
 	var done atomic.Bool
 	var reader sync.WaitGroup
+	var failure error
 	reader.Go(func() {
 		for ; !done.Load(); time.Sleep(10 * time.Millisecond) {
 			began := time.Now()
-			must(m.other.Core.Secrets(target).Get(m.ctx, "small", metav1.GetOptions{}))
+			if _, err := m.other.Core.Secrets(target).Get(m.ctx, "small", metav1.GetOptions{}); err != nil {
+				failure = err
+				return
+			}
 			reads = append(reads, time.Since(began))
 		}
 	})
@@ -168,6 +172,7 @@ func (m *manyNamespaces) measure(write func(value string), wires bool) (took tim
 	took = time.Since(began)
 	done.Store(true)
 	reader.Wait()
+	check(failure)
 	return took, reads
 }
 

@@ -132,11 +132,8 @@ func (h *Hub) readRecords(ctx context.Context, controller *controllerinfo.Info, 
 // findRecord takes a cluster as NAME or NAMESPACE/NAME. Of several with a bare name, it takes the one in the given namespace.
 func (h *Hub) findRecord(ctx context.Context, cluster, namespace string) (*records.Record, error) {
 	asked := remote.ParseID(words.Fold(cluster))
-	// Most clusters are where they are first looked for, and one namespace is far quicker to ask than all.
-	if likely := (remote.ID{Namespace: cmp.Or(asked.Namespace, namespace), Name: asked.Name}); likely.Name != "" {
-		if record, _ := h.Record(ctx, likely); record != nil { // The search below meets any error again.
-			return record, nil
-		}
+	if record := h.likelyRecord(ctx, asked, namespace); record != nil {
+		return record, nil
 	}
 	stored, err := h.recordsNamed(ctx, asked.Name, cmp.Or(asked.Namespace, namespace))
 	if err != nil {
@@ -164,6 +161,21 @@ func (h *Hub) findRecord(ctx context.Context, cluster, namespace string) (*recor
 	}
 	return nil, fmt.Errorf("found no record of a cluster named %s; %s", asked,
 		cmp.Or(stored.Limitation(), "check the name against secret-courier clusters -A. If it is registered, "+holdings.NoRecordsHint))
+}
+
+// likelyRecord finds most records without a list of them all. It returns nil after any error, which that list will meet again.
+func (h *Hub) likelyRecord(ctx context.Context, asked remote.ID, namespace string) *records.Record {
+	client, err := records.NewClient(h.Client)
+	if err != nil || asked.Name == "" {
+		return nil
+	}
+	record, _ := h.Record(ctx, remote.ID{Namespace: cmp.Or(asked.Namespace, namespace), Name: asked.Name})
+	if record == nil && asked.Namespace == "" {
+		if found, _ := client.Find(ctx, asked.Name); len(found) == 1 {
+			record, _ = h.Record(ctx, found[0])
+		}
+	}
+	return record
 }
 
 // FindDeregistered returns the record of a cluster whose registration has gone. It never guesses at a name that several

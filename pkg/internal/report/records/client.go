@@ -3,6 +3,7 @@ package records
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -60,12 +61,23 @@ func (c Client) Read(ctx context.Context, namespaces []string, name string) (map
 	return join(objects), nil
 }
 
-// ReadWithLeftovers returns the records in all namespaces that may have leftovers. They come from the
-// server's cache, which may be a moment behind. Its etcd would have to decode every record to find them.
+// ReadWithLeftovers returns the records in all namespaces that may have leftovers. Like Find, it may be a moment behind.
 func (c Client) ReadWithLeftovers(ctx context.Context) (map[remote.ID]*Record, error) {
+	return c.search(ctx, metav1.ListOptions{LabelSelector: labelLeftovers + "!=false"})
+}
+
+// Find returns the clusters in all namespaces that have a name.
+func (c Client) Find(ctx context.Context, name string) ([]remote.ID, error) {
+	found, err := c.search(ctx, metav1.SingleObject(metav1.ObjectMeta{Name: objectName(name, 0)}))
+	return slices.Collect(maps.Keys(found)), err
+}
+
+// search asks the server's cache, which may be a moment behind. Its etcd would have to decode every record to find a few.
+func (c Client) search(ctx context.Context, selection metav1.ListOptions) (map[remote.ID]*Record, error) {
+	selection.ResourceVersion = "0"
 	var objects []*api.ClusterDelivery
 	err := kube.Do(ctx, func(ctx context.Context) error {
-		list, err := c.In(metav1.NamespaceAll).List(ctx, metav1.ListOptions{LabelSelector: labelLeftovers + "!=false", ResourceVersion: "0"})
+		list, err := c.In(metav1.NamespaceAll).List(ctx, selection)
 		for i := 0; err == nil && i < len(list.Items); i++ {
 			objects = append(objects, &list.Items[i])
 		}
