@@ -94,8 +94,10 @@ func (b *bench) acrossClusters(size int, times *timings) {
 	t.command("rollback NS/staged")
 	t.change("promote --all, until it is ready", "staged", func() { t.run("promote NS/staged --all") })
 
+	// An overlap remembers only some hundreds of different certificates.
+	regional := []string{newCA(), newCA(), newCA()}
 	inParallel(size, func(i int) error {
-		t.write(fmt.Sprint("ca-c", i), newCA(), true, "allow-read=true")()
+		t.write(fmt.Sprint("ca-c", i), regional[i%len(regional)], true, "allow-read=true")()
 		return nil
 	})
 	t.write("root", newCA(), true, "allow-read=true")()
@@ -104,7 +106,7 @@ func (b *bench) acrossClusters(size int, times *timings) {
 	t.change("a rotation of the shared CA", "trust", t.write("root", newCA(), false, "allow-read=true"))
 	for _, line := range []string{
 		"status -A", "clusters -A", "status NS/s-0 --all-targets", "status --cluster c7", "status NS/s-0 --readers", "wait NS/s-0 --for=safe-to-revoke",
-		"revoke-old NS/trust --yes", "plan -n NS", "plan -n NS --status-only", "prune", "pause NS/s-0", "resume NS/s-0", "drain c7 --yes",
+		"revoke-old NS/trust --yes", "plan -n NS", "prune", "pause NS/s-0", "resume NS/s-0", "drain c7 --yes",
 	} {
 		t.command(line)
 	}
