@@ -22,7 +22,7 @@ const (
 	recordedByLabel = api.Prefix + "recorded-by-shard"
 )
 
-// shardOf computes the shard of a cluster in home, by the rule in docs/shards.md.
+// shardOf computes the shard of a cluster in home, by the rule in docs/architecture.md.
 func shardOf(name string, count int) int {
 	return int(xxhash.Sum64String(home+"/"+name) % uint64(count))
 }

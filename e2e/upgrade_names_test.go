@@ -32,9 +32,8 @@ func help(program string, words ...string) result {
 // releasedCommands returns a command of the release and all below it, each as its words.
 func releasedCommands(words ...string) [][]string {
 	commands := [][]string{words}
-	_, list, _ := strings.Cut(help(lastRelease().binary(), words...).Out, "Available Commands:")
-	list, _, _ = strings.Cut(list, "\n\n")
-	for _, name := range matches(`(?m)^  (\S+)`, list) {
+	// A command is listed as its name and then its summary, under whichever heading.
+	for _, name := range matches(`(?m)^  ([a-z][a-z-]+) +[A-Z]`, help(lastRelease().binary(), words...).Out) {
 		commands = append(commands, releasedCommands(slices.Concat(words, []string{name})...)...)
 	}
 	return commands

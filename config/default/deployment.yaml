@@ -51,7 +51,7 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 5
           # With 20 small Secrets a cluster, the requests cover about 700 clusters, and the limit 1,300.
-          # docs/performance.md has the formula.
+          # docs/scale.md has the formula.
           resources:
             requests:
               cpu: 250m

@@ -41,7 +41,7 @@ func must[T any](value T, err error) T {
 var parts = map[string]func(*bench){
 	"real": (*bench).real, "memory": (*bench).memory, "scale": (*bench).scale, "large": (*bench).large,
 	"neighbours": (*bench).neighbours, "records": (*bench).records, "inputs": (*bench).inputs, "rollout": (*bench).rollout, "tokens": (*bench).tokensInWaves,
-	"namespaces": (*bench).namespaces, "hub": (*bench).largeHub, "wide": (*bench).wide, "limit": (*bench).limit, "readers": (*bench).readers, "gate": (*bench).gate,
+	"namespaces": (*bench).namespaces, "hub": (*bench).largeHub, "wide": (*bench).wide, "limit": (*bench).limit, "readers": (*bench).readers,
 	"faults": (*bench).faults, "cpu": (*bench).cpu, "throttled": (*bench).throttled, "shards": (*bench).shards,
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/KimMachineGun/automemlimit/memlimit"
 )
 
-// These are the figures of the sizing formula in docs/performance.md.
+// These are the figures of the sizing formula in docs/scale.md.
 const (
 	baseMemory       = 64 << 20
 	memoryPerCluster = 256 << 10
