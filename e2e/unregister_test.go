@@ -235,7 +235,7 @@ var _ = Describe("A short-lived token in a kubeconfig", func() {
 		Expect(succeeds("clusters", "-n", home, "-o", "json")).To(And(containAll(`"tokenExpiry"`, `"credential": "token"`), Not(ContainSubstring(everyToken))))
 		setCredentials("east", credentials(5400))
 		Eventually(func() string {
-			return string(must(hub.Kubectl(ctx, nil, "get", "clusterdeliveries", "-n", home, "-o", "jsonpath={..tokenReplaced}")))
+			return must(hub.Kubectl(ctx, nil, "get", "clusterdeliveries", "-n", home, "-o", "jsonpath={..tokenReplaced}"))
 		}).Should(Equal("true"))
 		Expect(shown()).To(ContainSubstring("Its token expires in"))
 		setCredentials("east", credentials(7200))

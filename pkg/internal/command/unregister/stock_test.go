@@ -35,7 +35,7 @@ func TestASecretOnWhichOtherDeliveriesDependIsNotSpare(t *testing.T) {
 			git := source.Parse(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{
 				Namespace: c.namespace, Name: "git", Annotations: map[string]string{api.AnnotationClusters: "other", api.AnnotationFrom: c.from},
 			}}, time.Time{})
-			g.Expect(git.Err).To(BeNil())
+			g.Expect(git.Err).NotTo(HaveOccurred())
 			err := checkSpare(&routing.Snapshot{
 				Sources:  map[model.Key]*source.Source{git.Name: git},
 				Clusters: map[remote.ID]*remote.Cluster{edge: {ID: edge, Credentials: remote.Credentials{Secret: key.Name}}, other.ID: other},
