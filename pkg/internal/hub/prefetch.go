@@ -2,6 +2,7 @@ package hub
 
 import (
 	"context"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -12,8 +13,12 @@ import (
 // A request costs far more than a small Secret does. So at the start, a namespace that has little
 // else than sources and credentials is listed with its data, and the fetches take their Secrets from that.
 
-// leastPrefetched is the number of Secrets below which single requests are quick enough.
-const leastPrefetched = 100
+const (
+	// leastPrefetched is the number of Secrets below which single requests are quick enough.
+	leastPrefetched = 100
+	// prefetchTimeout bounds how long one namespace's large Secrets can keep all the others waiting.
+	prefetchTimeout = 3 * time.Second
+)
 
 // prefetch lists those of a feed's namespaces that are worth it. It does nothing once the Secrets have been listed before.
 func (s *secrets) prefetch(ctx context.Context, feedNamespace string) {
@@ -31,6 +36,8 @@ func (s *secrets) prefetch(ctx context.Context, feedNamespace string) {
 			others[name.Namespace]++
 		}
 	}
+	ctx, cancel := context.WithTimeout(ctx, prefetchTimeout)
+	defer cancel()
 	for namespace, count := range ours {
 		if count < leastPrefetched || others[namespace] > count/2 {
 			continue

@@ -16,6 +16,10 @@ const (
 	firstWindow = 8
 	// windowStep is what one answer adds to the window, or takes from it.
 	windowStep = 0.5
+	// sparePlaces are for other sources, beyond a window that slow answers have set.
+	sparePlaces = 2
+	// patience is how long an operation counts against the limit of all sources together. One that takes longer may hang, and must not keep the others waiting.
+	patience = time.Second
 	// overloadMemory is how long a 429 goes on limiting the operations of all sources together.
 	overloadMemory = 30 * time.Second
 )
@@ -25,6 +29,8 @@ type pace struct {
 	// window is zero until an operation has ended. quickest is the least time that one has taken since the cluster was last idle.
 	window   float64
 	quickest time.Duration
+	// hasSlowed is set once an answer since then has been slow. The window then applies to all sources together.
+	hasSlowed bool
 	// ceiling bounds the operations of all sources together. It applies for overloadMemory after cutAt, which is when a 429 last lowered it.
 	ceiling float64
 	cutAt   time.Time
@@ -35,12 +41,16 @@ type pace struct {
 // share returns how many operations one of so many sources may have under way. Each has at least one, so none waits for another.
 func (p *pace) share(sources int) int { return max(1, int(cmp.Or(p.window, firstWindow))/sources) }
 
-// limit returns how many operations may be under way in all.
+// limit returns how many operations of all sources may be under way, leaving aside those that have outlasted patience.
 func (p *pace) limit(now time.Time) int {
-	if now.Sub(p.cutAt) < overloadMemory {
-		return int(p.ceiling)
+	limit := parallelJobs
+	if p.hasSlowed {
+		limit = int(p.window) + sparePlaces
 	}
-	return parallelJobs
+	if now.Sub(p.cutAt) < overloadMemory {
+		limit = min(limit, int(p.ceiling))
+	}
+	return limit
 }
 
 // noteAnswer takes in a small operation that has succeeded. running counts those that were under way as it ended, with itself.
@@ -48,20 +58,21 @@ func (p *pace) noteAnswer(took time.Duration, running int) {
 	p.quickest = min(cmp.Or(p.quickest, took), took)
 	step := windowStep
 	if took > 0 && float64(running)*float64(took-p.quickest)/float64(took) > queuedAtServer {
-		step = -windowStep
+		step, p.hasSlowed = -windowStep, true
 	}
 	p.window = min(max(cmp.Or(p.window, firstWindow)+step, queuedAtServer), parallelPerSource)
-	// The ceiling rises by one for each round of answers.
-	p.ceiling = min(p.ceiling+1/max(p.ceiling, 1), parallelJobs)
 }
+
+// noteSuccess raises the ceiling by one for each round of operations.
+func (p *pace) noteSuccess() { p.ceiling = min(p.ceiling+1/max(p.ceiling, 1), parallelJobs) }
 
 // noteRefusals halves the operations if the server has sent a 429 since the last call. One that began before the last cut says nothing new.
 func (p *pace) noteRefusals(refusals int64, began time.Time, running int, now time.Time) {
 	if refusals > p.refusals && !began.Before(p.cutAt) {
-		p.ceiling, p.cutAt = max(1, float64(min(running, p.limit(now)))/2), now
+		p.ceiling, p.cutAt = max(sparePlaces, float64(min(running, p.limit(now)))/2), now
 	}
 	p.refusals = refusals
 }
 
 // rest forgets the times, since the way to the server may be another by the next change.
-func (p *pace) rest() { p.window, p.quickest = 0, 0 }
+func (p *pace) rest() { p.window, p.quickest, p.hasSlowed = 0, 0, false }

@@ -47,3 +47,25 @@ func TestA429HalvesTheWritesOfAllSourcesTogether(t *testing.T) {
 		f.Expect(len(f.Open("east create *"))).To(BeNumerically("~", parallelJobs/2, 2))
 	})
 }
+
+func TestSlowAnswersLimitManySourcesTogether(t *testing.T) {
+	inBubble(t, 1, func(f *fixture) {
+		f.update(east, sources("many", 10*parallelJobs)...)
+		f.answerAll(1, func(int) time.Duration { return time.Millisecond })
+		busy := func(open int) time.Duration { return time.Duration(open) * 5 * time.Millisecond }
+		f.Expect(f.answerAll(4, busy)).To(BeNumerically("<=", firstWindow+sparePlaces))
+	})
+}
+
+func TestWritesThatHangAfterA429HoldUpNoOtherSource(t *testing.T) {
+	inBubble(t, 1, func(f *fixture) {
+		hanging := sources("hanging", 4)
+		f.update(east, hanging...)
+		f.Take("east create *").Refuse(http.StatusTooManyRequests)
+		time.Sleep(moment)
+		f.update(east, append(hanging, fixtures.Source("urgent", "1"))...)
+		f.Expect(f.Open("* app/urgent")).To(BeEmpty())
+		time.Sleep(patience + progressInterval)
+		f.Expect(f.Open("* app/urgent")).To(HaveLen(1))
+	})
+}

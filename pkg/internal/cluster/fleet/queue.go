@@ -34,6 +34,8 @@ type job struct {
 	connection *cache.Connection
 	// due is when the job's back-off ended. It is zero unless the job is a retry.
 	due time.Time
+	// started is when it was given its place.
+	started time.Time
 }
 
 func (j *job) isRetry() bool { return !j.due.IsZero() }
@@ -74,7 +76,7 @@ type queue struct {
 	severalSources bool
 	// Each running job counts toward exactly one of these.
 	retries, smallJobs, largeBytes int
-	// awaitsToken is set if the last dispatch left a job waiting for one of the fleet's tokens.
+	// awaitsToken is set if the last dispatch left a job waiting for one of the fleet's tokens, or for the pace.
 	awaitsToken bool
 }
 
@@ -167,9 +169,12 @@ func (q *queue) sharedLargeBytes() int {
 
 // start reports whether there was room for the job.
 func (q *queue) start(j *job) bool {
-	release := func() {}
+	release, now := func() {}, time.Now()
 	switch {
-	case len(q.running) >= q.pace.limit(time.Now()):
+	case len(q.running) >= parallelJobs:
+		return false
+	case q.isAtPace(now):
+		q.awaitsToken = true
 		return false
 	case j.isRetry():
 		if q.retries >= parallelRetries {
@@ -186,6 +191,9 @@ func (q *queue) start(j *job) bool {
 			return false
 		}
 	}
+	if j.started = now; !q.busy() {
+		q.pace.refusals = j.connection.Refusals() // Those of lists, and of earlier work, say nothing about these writes.
+	}
 	lazymap.Put(&q.running, j.Subject, j)
 	q.count(j, 1)
 	plannedFrom := q.plannedFrom
@@ -195,6 +203,17 @@ func (q *queue) start(j *job) bool {
 		q.results <- &done
 	}()
 	return true
+}
+
+// isAtPace reports whether as many jobs have begun lately, and not ended, as the pace allows.
+func (q *queue) isAtPace(now time.Time) bool {
+	room := q.pace.limit(now)
+	for _, j := range q.running {
+		if now.Sub(j.started) < patience {
+			room--
+		}
+	}
+	return room <= 0
 }
 
 // run carries a job out. It is the only method that runs outside the cluster's loop.
@@ -261,7 +280,10 @@ func (q *queue) connection() *cache.Connection {
 func (q *queue) finish(done *result) {
 	if !done.dropped {
 		q.pace.noteRefusals(done.job.connection.Refusals(), done.began, len(q.running), done.ended)
-		if done.failure == nil && !done.job.isLarge() {
+	}
+	if !done.dropped && done.failure == nil {
+		q.pace.noteSuccess()
+		if !done.job.isLarge() {
 			q.pace.noteAnswer(done.ended.Sub(done.began), len(q.running))
 		}
 	}

@@ -49,25 +49,25 @@ func (h *Hub) recordsIn(ctx context.Context, namespace, name string) (map[remote
 	return h.readRecords(ctx, controller, name, namespace)
 }
 
-// recordsOf is Records for a caller who looks only for the copies of some sources. If their statuses name few clusters, it reads
+// recordsOf is Records for a caller who counts the copies of some sources, and can do with a count that is a moment behind. If their statuses name few clusters, it reads
 // just those, and the records with leftovers. Any other cluster has neither a target nor a leftover of these sources.
-func (h *Hub) recordsOf(ctx context.Context, sources []*holdings.Source, fallbacks ...string) (holdings.Records, error) {
+func (h *Hub) recordsOf(ctx context.Context, sources []*holdings.Source) (holdings.Records, error) {
 	ids := sets.New[remote.ID]()
 	for _, src := range sources {
 		named, areAll := src.Clusters()
 		if ids.Insert(named...); !areAll || len(ids) > api.MaxListed {
-			return h.Records(ctx, fallbacks...)
+			return h.Records(ctx)
 		}
 	}
 	controller, unknown := h.scope(ctx)
 	client, err := records.NewClient(h.Client)
 	if cmp.Or(unknown, err) != nil || controller.IsConfined() || len(controller.UnknownKinds) > 0 {
 		// The record of a cluster that is out of the controller's sight keeps its targets, which no status names.
-		return h.Records(ctx, fallbacks...)
+		return h.Records(ctx)
 	}
 	stored, err := client.ReadWithLeftovers(ctx)
 	if err != nil {
-		return h.Records(ctx, fallbacks...)
+		return h.Records(ctx)
 	}
 	for id := range ids {
 		some, err := h.readRecords(ctx, controller, id.Name, words.NonEmpty(id.Namespace)...)

@@ -30,7 +30,7 @@ const (
 	recordsLag = 3 * time.Second
 	// recordsRetry is how often they are read again meanwhile.
 	recordsRetry = 250 * time.Millisecond
-	// fewSources is how many sources of one namespace are read one by one.
+	// fewSources is how many sources are read one by one.
 	fewSources = 30
 )
 
@@ -44,7 +44,7 @@ func (h *Hub) SourceTable(ctx context.Context, name types.NamespacedName) (holdi
 	for _, row := range src.Status.ByCluster {
 		likely = append(likely, cmp.Or(remote.ParseID(row.Cluster).Namespace, name.Namespace))
 	}
-	stored, err := h.recordsOf(ctx, []*holdings.Source{src}, likely...)
+	stored, err := h.Records(ctx, likely...)
 	return holdings.OfSource(name, src, stored), err
 }
 
@@ -121,54 +121,46 @@ func (h *Hub) addSharing(ctx context.Context, table *holdings.Table, sources map
 	return why
 }
 
-// sourcesOf reads the sources that a record names. It leaves out those in the hidden namespaces, which could not be listed. One that does not exist is Gone.
-func (h *Hub) sourcesOf(ctx context.Context, record *records.Record) (sources map[string]*holdings.Source, hidden []string, _ error) {
-	byNamespace := map[string]sets.Set[string]{}
+// sourcesOf reads the sources that a record names. If it names many, or has no room for all, it reads every source, whose statuses may name the cluster.
+// It leaves out those in the hidden namespaces, which could not be listed. One that does not exist is Gone.
+func (h *Hub) sourcesOf(ctx context.Context, record *records.Record) (sources map[string]*holdings.Source, hidden []string, err error) {
+	names, namespaces := sets.New[model.Key](), sets.New[string]()
 	for _, group := range record.Groups {
 		name := model.ParseKey(group.Source)
-		if byNamespace[name.Namespace] == nil {
-			byNamespace[name.Namespace] = sets.New[string]()
-		}
-		byNamespace[name.Namespace].Insert(name.Name)
+		names.Insert(name)
+		namespaces.Insert(name.Namespace)
 	}
 	sources = map[string]*holdings.Source{}
-	for _, namespace := range slices.Sorted(maps.Keys(byNamespace)) {
-		found, err := h.sourcesNamed(ctx, namespace, byNamespace[namespace])
-		switch {
-		case apierrors.IsForbidden(err):
-			hidden = append(hidden, namespace)
-			continue
-		case err != nil:
-			return nil, nil, err
+	add := func(namespace string, selection metav1.ListOptions) error {
+		some, err := h.sources(ctx, namespace, selection)
+		maps.Copy(sources, some)
+		if apierrors.IsForbidden(err) {
+			hidden, err = append(hidden, namespace), nil
 		}
-		for name := range byNamespace[namespace] {
-			key := model.Key{Namespace: namespace, Name: name}.String()
-			sources[key] = cmp.Or(found[key], &holdings.Source{})
-		}
+		return err
 	}
-	return sources, hidden, nil
-}
-
-// sourcesNamed returns at least these sources of a namespace, as far as they exist. It lists the whole namespace only if they are many.
-func (h *Hub) sourcesNamed(ctx context.Context, namespace string, names sets.Set[string]) (map[string]*holdings.Source, error) {
-	found := map[string]*holdings.Source{}
 	// A name may come from a stamp, which anybody on the cluster can write. One that no Secret can have must not fail the command.
-	if len(validation.IsDNS1123Label(namespace)) > 0 {
-		return found, nil
-	}
-	if len(names) > fewSources {
-		return h.sources(ctx, namespace, metav1.ListOptions{})
+	isNamespace := func(name string) bool { return len(validation.IsDNS1123Label(name)) == 0 }
+	if len(names) <= fewSources && record.Omitted == 0 {
+		for name := range names {
+			if err == nil && isNamespace(name.Namespace) && len(validation.IsDNS1123Subdomain(name.Name)) == 0 {
+				err = add(name.Namespace, metav1.SingleObject(metav1.ObjectMeta{Name: name.Name}))
+			}
+		}
+	} else if err = add(metav1.NamespaceAll, metav1.ListOptions{}); len(hidden) > 0 {
+		hidden = nil
+		for namespace := range namespaces {
+			if err == nil && isNamespace(namespace) {
+				err = add(namespace, metav1.ListOptions{})
+			}
+		}
 	}
 	for name := range names {
-		if len(validation.IsDNS1123Subdomain(name)) == 0 {
-			some, err := h.sources(ctx, namespace, metav1.SingleObject(metav1.ObjectMeta{Name: name}))
-			if err != nil {
-				return nil, err
-			}
-			maps.Copy(found, some)
+		if sources[name.String()] == nil && !slices.Contains(hidden, name.Namespace) {
+			sources[name.String()] = &holdings.Source{}
 		}
 	}
-	return found, nil
+	return sources, sets.List(sets.New(hidden...)), err
 }
 
 // Rollouts lists the SecretDeliveries that have a rollout, in every namespace or, if that is forbidden, in the fallback.

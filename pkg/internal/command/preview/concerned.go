@@ -1,11 +1,13 @@
 package preview
 
 import (
+	"context"
 	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/command/inspect"
 	"github.com/secret-courier/secret-courier/pkg/internal/model"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/reconcile"
@@ -15,15 +17,16 @@ import (
 )
 
 // A plan connects only to the clusters that it is about. A source may have a copy on a cluster that it
-// no longer selects, but a running controller names each such cluster in its ConfigMap.
+// no longer selects, but a running controller names each such cluster in its ConfigMap. That takes
+// a moment, in which --strict must not pass, so it goes by the clusters' records too.
 
 // concernedClusters returns the clusters on which a plan may have something to show. It returns nil if that could be any.
-func concernedClusters(b *builder, applied *overlay, hasManifests, allNamespaces bool) sets.Set[remote.ID] {
+func concernedClusters(ctx context.Context, b *builder, applied *overlay, hasManifests bool, options Options) sets.Set[remote.ID] {
 	concerned, hub := applied.affected.Clone(), applied.hub
 	switch {
 	case hasManifests && len(applied.sources) == 0:
 		return concerned
-	case (allNamespaces && !hasManifests) || !hub.liveness.IsConfirmed() || hub.liveness.Outage() != "" || hub.controller.UnlistedClusters > 0:
+	case (options.AllNamespaces && !hasManifests) || !hub.liveness.IsConfirmed() || hub.liveness.Outage() != "" || hub.controller.UnlistedClusters > 0:
 		return nil
 	}
 	present := hub.view.Snapshot
@@ -38,6 +41,18 @@ func concernedClusters(b *builder, applied *overlay, hasManifests, allNamespaces
 	}
 	for id, removals := range hub.controller.RemovalsByCluster() {
 		if slices.ContainsFunc(removals, func(removal model.Removal) bool { return removal.MayBeOf(b.asked) }) {
+			concerned.Insert(id)
+		}
+	}
+	if !options.Strict {
+		return concerned
+	}
+	stored, err := hub.Records(ctx)
+	if err != nil || stored.OnlyIn != nil {
+		return nil
+	}
+	for id, record := range stored.ByID {
+		if record.Omitted > 0 || slices.ContainsFunc(record.Groups, func(group api.TargetGroup) bool { return b.asked(model.ParseKey(group.Source)) }) {
 			concerned.Insert(id)
 		}
 	}

@@ -63,7 +63,7 @@ func Run(ctx context.Context, h *lookup.Hub, options Options, output *Plan) erro
 		return options.AllNamespaces || name.Namespace == options.Namespace
 	}
 
-	ids, unusable := chooseClusters(b, applied, concernedClusters(b, applied, hasManifests, options.AllNamespaces))
+	ids, unusable := chooseClusters(b, applied, concernedClusters(ctx, b, applied, hasManifests, options))
 	search := survey.LikelyNamespaces(visible.controller, world, slices.Concat(namespaces, applied.formerTargets())...)
 	inspections, release, err := survey.Survey{Access: options.Access, Hub: visible.view.Hub, Sight: visible.sight, Search: search, Progress: options.Progress}.Inspect(ctx, world, ids)
 	if err != nil {
