@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -122,8 +123,8 @@ var _ = Describe("Status", func() {
 			names := regexp.MustCompile(`secret_courier_\w+`).FindAllString(string(must(os.ReadFile(rig.Path(file)))), -1)
 			Expect(names).NotTo(BeEmpty())
 			for _, name := range names {
-				// Those need --shards or --watch-namespaces, whose specs look for them.
-				if name != "secret_courier_shard_reporting" && name != "secret_courier_namespace_readable" {
+				// Those need --shards, --watch-namespaces or a token that expires, whose specs look for them.
+				if !slices.Contains([]string{"shard_reporting", "namespace_readable", "token_renewal_due_timestamp_seconds"}, strings.TrimPrefix(name, "secret_courier_")) {
 					Expect(samples).To(HaveKey(MatchRegexp(`^`+name+`(_count|\{|$)`)), file)
 				}
 			}
