@@ -35,7 +35,7 @@ func newDrain(shared *hubFlags) *cobra.Command {
   secret-courier drain fleet/edge01 --yes`,
 		ValidArgsFunction: shared.completeClusters,
 	}
-	command.Flags().StringVarP(&shared.namespace, "namespace", "n", "", "The registration's namespace (default: the context's, else any)")
+	command.Flags().StringVarP(&shared.namespace, "namespace", "n", "", "The registration's namespace (default: any, if only one has the name)")
 	command.Flags().BoolVar(&d.yes, "yes", false, "Do it; without this, only show what would go")
 	command.Flags().DurationVar(&d.timeout, "timeout", 2*time.Minute, "How long to wait; the controller goes on after that")
 	return command

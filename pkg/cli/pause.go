@@ -59,7 +59,7 @@ func (p *pauseCommand) command(verb, short, long, example string) *cobra.Command
 		Args: cobra.MaximumNArgs(1), ValidArgsFunction: p.completeSources, RunE: p.showing(p.run),
 	}
 	flags := command.Flags()
-	flags.StringVarP(&p.namespace, "namespace", "n", "", "The namespace of the source, or of the cluster's registration (default: the context's; for a cluster, else any)")
+	flags.StringVarP(&p.namespace, "namespace", "n", "", "The namespace of the source, or of the cluster's registration (default: the context's; for a cluster, any that alone has the name)")
 	flags.StringVar(&p.cluster, "cluster", "", "A cluster, as NAME or NAMESPACE/NAME, in place of a source")
 	flags.DurationVar(&p.timeout, "timeout", 30*time.Second, "How long to wait for the controller to answer")
 	flags.VarP(&p.format, "output", "o", "Print for scripts")

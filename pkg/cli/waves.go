@@ -87,9 +87,11 @@ func printRollout(out screen, rollout *api.RolloutStatus) {
 			clusters += fmt.Sprintf(", %d failed", wave.Failed)
 		}
 		state := waveStateCell(rollout, wave.State)
-		if wave.Unchanged {
+		switch {
+		case wave.State == holdings.WaveUndecided:
+		case wave.Unchanged:
 			state.text += ", unchanged"
-		} else if wave.Untried {
+		case wave.Untried:
 			state.text += ", untried"
 		}
 		rows = append(rows, append(cells(strconv.Itoa(wave.Number), wave.Selects, clusters), state))

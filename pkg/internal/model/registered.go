@@ -32,6 +32,9 @@ type RegisterRecord struct {
 	Expires          *metav1.Time `json:"expires,omitempty"`
 	// TokenLifetimeSeconds is what was asked for, and the cluster may have granted less. An earlier release left it out.
 	TokenLifetimeSeconds int64 `json:"tokenLifetimeSeconds,omitempty"`
+	// OwnServer and OwnProxy are set if the hub's way to the cluster was given by flags, which a later run has to repeat.
+	OwnServer bool `json:"ownServer,omitempty"`
+	OwnProxy  bool `json:"ownProxy,omitempty"`
 }
 
 // ReadRegisterRecord returns the record among a registration's annotations, or nil if register did not make that.
@@ -57,10 +60,19 @@ func RegisterSecret(cluster string) string { return cluster + "-access" }
 // RegisterCommand returns the command that renews a cluster's token, with some more flags.
 // It is empty if register did not make the credentials that are in use, or would refuse to replace them.
 func RegisterCommand(cluster *remote.Cluster, flags ...string) string {
-	if RegisterRecordFor(cluster) == nil || cluster.Credentials.Secret != RegisterSecret(cluster.ID.Name) || usesHubToken(cluster) {
+	record := RegisterRecordFor(cluster)
+	if record == nil || cluster.Credentials.Secret != RegisterSecret(cluster.ID.Name) || usesHubToken(cluster) {
 		return ""
 	}
-	return strings.Join(slices.Concat([]string{"secret-courier register", cluster.ID.String()}, flags, []string{"--from-context CONTEXT"}), " ")
+	words := slices.Concat([]string{"secret-courier register", cluster.ID.String()}, flags, []string{"--from-context CONTEXT"})
+	// A tenant may read this, so it has no address.
+	if record.OwnServer {
+		words = append(words, "--server URL")
+	}
+	if record.OwnProxy {
+		words = append(words, "--proxy-url URL")
+	}
+	return strings.Join(words, " ")
 }
 
 func usesHubToken(cluster *remote.Cluster) bool {

@@ -28,6 +28,7 @@ func TestAMissingRightIsAnsweredWithWhatFitsTheRegistration(t *testing.T) {
 	const command = "; run secret-courier register a/edge "
 	for _, test := range []struct{ record, auth, action, namespace, want string }{
 		{`{"id":"1"}`, "", "list ServiceAccounts", "web", command + "--wiring --from-context CONTEXT"},
+		{`{"id":"1","ownServer":true}`, "", "create secrets", "web", command + "--from-context CONTEXT --server URL"},
 		{`{"id":"1"}`, "", "create secrets", "web", command + "--from-context CONTEXT"},
 		{`{"id":"1","namespaces":["shop"]}`, "", "list configmaps", "shop", command + "--configmaps --from"},
 		{`{"id":"1","namespaces":["shop"]}`, "", "list configmaps", "web", command + "--namespaces shop,web --configmaps --from"},

@@ -63,6 +63,7 @@ func readRegistration(ctx context.Context, hub client.Client, options Options) (
 	}
 
 	r.record = record{ID: chooseID(r.last, options.Cluster.String(), namespace.UID), For: options.Cluster.String(), NamespaceUID: namespace.UID}
+	r.record.OwnServer, r.record.OwnProxy = options.Route.Server != "", options.Route.Proxy != nil
 	if r.continues() {
 		r.record.NamespaceUID = cmp.Or(namespace.UID, r.last.NamespaceUID)
 	}

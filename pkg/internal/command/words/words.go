@@ -51,7 +51,7 @@ func FirstOf(names []string, limit int) string {
 // ReasonCounts writes how many targets or clusters have each reason, the most urgent reason first.
 func ReasonCounts(reasons map[api.Reason]int) string {
 	var parts []string
-	for _, reason := range api.Reasons() {
+	for _, reason := range slices.SortedFunc(maps.Keys(reasons), model.ByUrgency) {
 		if reasons[reason] > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", reasons[reason], reason))
 		}

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 )
 
 func TestAgesAreInWords(t *testing.T) {
@@ -23,5 +25,11 @@ func TestAClustersNameInAHintReachesTheCommandAsItIs(t *testing.T) {
 	for _, name := range []string{"argocd/lab (eu)", "argocd/it's", "argocd/$HOME;echo", "argocd/*", `argocd/a\b`} {
 		word := strings.TrimPrefix(ClusterStatusCommand(name), "secret-courier status --cluster ")
 		g.Expect(exec.CommandContext(t.Context(), "sh", "-c", "printf %s "+word).Output()).To(BeEquivalentTo(name))
+	}
+}
+
+func TestEveryReasonIsCounted(t *testing.T) {
+	if got := ReasonCounts(map[api.Reason]int{api.ReasonDelivered: 2, api.ReasonDeregistered: 1, api.ReasonPending: 0}); got != "1 Deregistered, 2 Delivered" {
+		t.Errorf("the counts are %q", got)
 	}
 }
