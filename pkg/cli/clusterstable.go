@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/secret-courier/secret-courier/pkg/internal/command/holdings"
 	"github.com/secret-courier/secret-courier/pkg/internal/command/words"
 	"github.com/secret-courier/secret-courier/pkg/internal/model"
+	"github.com/secret-courier/secret-courier/pkg/internal/report/records"
 	"github.com/secret-courier/secret-courier/remote"
 )
 
@@ -97,6 +99,10 @@ func printClusters(out screen, clusters []holdings.Cluster, withNamespace bool) 
 }
 
 func credentialsEndSoon(cluster holdings.Cluster) bool {
+	if cluster.Expires != nil && cluster.Expires.Credential == api.CredentialToken {
+		// Tokens are commonly issued for a month, and a new one is no cause for a warning.
+		return time.Until(cluster.Expires.Time.Time) <= records.TokenNotice
+	}
 	return cluster.Expires != nil && expiresSoon(&cluster.Expires.Time)
 }
 

@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	// tokenNotice is how long before its end a token is due, as a certificate is for its alert.
-	tokenNotice = 14 * 24 * time.Hour
+	// TokenNotice is how long before its end a token is due, as a certificate is for its alert.
+	TokenNotice = 14 * 24 * time.Hour
 	// shortLived is the longest life of a token whose renewals are not worth a write each. It is a day, and some slack for the issuer.
 	shortLived = 25 * time.Hour
 )
@@ -38,10 +38,10 @@ func (t tokenLife) due(isRenewed bool) time.Time {
 	switch {
 	case isRenewed:
 		return t.expires.Add(-t.length() / 30)
-	case t.length() < 2*tokenNotice:
+	case t.length() < 2*TokenNotice:
 		return t.expires.Add(-t.length() / 6)
 	}
-	return t.expires.Add(-tokenNotice)
+	return t.expires.Add(-TokenNotice)
 }
 
 // isShownBy reports whether a record, which may be nil, has this token's end.
