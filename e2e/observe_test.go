@@ -82,7 +82,7 @@ func uids(cluster *rig.Cluster) func() (map[string]types.UID, error) {
 	}
 }
 
-// statusOf reads the status of a source's SecretDelivery. It returns an error while that is about another version of the source.
+// statusOf reads the status of a source's SecretDelivery. It returns an error while that is about another version of the source or of an input.
 func statusOf(namespace, name string) (*api.SecretDeliveryStatus, error) {
 	var delivery api.SecretDelivery
 	if err := hub.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &delivery); err != nil {
@@ -92,7 +92,28 @@ func statusOf(namespace, name string) (*api.SecretDeliveryStatus, error) {
 	if err == nil && secret.ResourceVersion != delivery.Status.SourceResourceVersion {
 		err = errors.New("the status is about another version")
 	}
+	if err == nil && delivery.Status.Inputs != nil {
+		err = checkInputs(namespace, delivery.Status.Inputs.ResourceVersions)
+	}
 	return &delivery.Status, err
+}
+
+// checkInputs returns an error unless each input has the given version, which is empty for one that does not exist.
+func checkInputs(namespace string, versions map[string]string) error {
+	for name, version := range versions {
+		var input client.Object = &corev1.Secret{}
+		name, isConfigMap := strings.CutPrefix(name, "configmap/")
+		if isConfigMap {
+			input = &corev1.ConfigMap{}
+		}
+		if err := hub.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, input); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+		if input.GetResourceVersion() != version {
+			return errors.New("the status is about another version of the input " + name)
+		}
+	}
+	return nil
 }
 
 // state reads the Ready condition of a source in home, as "Reason: message".
