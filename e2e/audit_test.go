@@ -3,6 +3,8 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -10,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/secret-courier/secret-courier/e2e/rig"
+	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 )
 
 // auditOf reads the audit records about a source in home, as "CAUSE KIND/NAME VERSION", from a log in JSON.
@@ -17,11 +20,15 @@ func auditOf(controller rig.Controller, source string) func() []string {
 	return func() (lines []string) {
 		for line := range strings.Lines(controller.Log()) {
 			var r struct {
-				Audit                                                  bool
+				Audit, Unconfirmed                                     bool
 				Cluster, Kind, Namespace, Name, Source, Version, Cause string
 			}
 			if json.Unmarshal([]byte(line), &r) == nil && r.Audit && r.Source == home+"/"+source && r.Cluster == home+"/east" && r.Namespace == home {
-				lines = append(lines, fmt.Sprint(r.Cause, " ", r.Kind, "/", r.Name, " ", r.Version))
+				record := fmt.Sprint(r.Cause, " ", r.Kind, "/", r.Name, " ", r.Version)
+				if r.Unconfirmed {
+					record += " unconfirmed"
+				}
+				lines = append(lines, record)
 			}
 		}
 		return lines
@@ -64,4 +71,41 @@ var _ = Describe("The audit record", func() {
 		succeeds("rollback", "db", "-n", home)
 		Eventually(auditOf(controller, "db")).Should(HaveExactElements("adoption Secret/db 1", "rotation Secret/db 2", "rollback Secret/db 1"))
 	})
+})
+
+var _ = It("has an audit record of a write whose answer is lost, and none of one that is refused", extended, func() {
+	gateway, credentials := gatewayTo(east)
+	register("east", credentials)
+	secret, controller := source("db", keys{"clusters": "east"}), start("--log-format=json")
+	delivered("db")
+	want := []string{"delivery Secret/db " + secret.ResourceVersion}
+
+	gateway.Set(refusing(http.MethodPut, "/db", http.StatusBadRequest))
+	rotate(secret, "refused")
+	Eventually(state("db")).Should(say(api.ReasonRejected))
+
+	afterEachWrite := func(answer func(*http.Request)) {
+		gateway.Set(func(response http.ResponseWriter, request *http.Request, server http.Handler) {
+			if request.Method != http.MethodPut {
+				server.ServeHTTP(response, request)
+				return
+			}
+			server.ServeHTTP(httptest.NewRecorder(), request)
+			answer(request)
+			rig.Refuse(response, http.StatusBadGateway, "lost")
+		})
+	}
+	By("a gateway that fails once the server has stored the write")
+	afterEachWrite(func(*http.Request) {})
+	rotate(secret, "v2")
+	Eventually(token(east, "db")).Should(Equal("v2"))
+	want = append(want, "rotation Secret/db "+secret.ResourceVersion+" unconfirmed")
+	Eventually(auditOf(controller, "db")).Should(Equal(want))
+
+	By("a controller that is stopped before the answer")
+	afterEachWrite(func(request *http.Request) { <-request.Context().Done() })
+	rotate(secret, "v3")
+	Eventually(token(east, "db")).Should(Equal("v3"))
+	Expect(controller.Stop()).To(Succeed())
+	Expect(auditOf(controller, "db")()).To(Equal(append(want, "rotation Secret/db "+secret.ResourceVersion+" unconfirmed")))
 })

@@ -203,3 +203,14 @@ func MayBeLateness(err error) bool {
 	broken := []error{io.EOF, io.ErrUnexpectedEOF, syscall.ECONNRESET, syscall.EPIPE}
 	return slices.ContainsFunc(broken, func(cause error) bool { return errors.Is(err, cause) }) || (err != nil && utilnet.IsHTTP2ConnectionLost(err))
 }
+
+// LeavesOutcomeOpen reports whether the server may have carried out a request that has failed: it may have been sent, and no refusal has come back.
+func LeavesOutcomeOpen(err error) bool {
+	if refusal, answered := errors.AsType[*apierrors.StatusError](err); answered {
+		return refusal.ErrStatus.Code >= http.StatusInternalServerError && !noWebhook.MatchString(refusal.ErrStatus.Message)
+	}
+	if operation, ok := errors.AsType[*net.OpError](err); ok && operation.Op == "dial" {
+		return false
+	}
+	return err != nil && !errors.As(err, new(*model.Problem))
+}

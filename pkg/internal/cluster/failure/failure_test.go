@@ -109,3 +109,21 @@ func TestTheHubHasNoKubeconfigSecretToBlame(t *testing.T) {
 		t.Errorf("got %q", problem.Message)
 	}
 }
+
+func TestOnlyARefusalOrNoConnectionShowsThatNothingWasWritten(t *testing.T) {
+	for err, isOpen := range map[error]bool{
+		nil:                           false,
+		refusal(403, "forbidden"):     false,
+		refusal(429, "slow down"):     false,
+		refusal(504, "timed out"):     true,
+		transport(context.Canceled):   true,
+		transport(syscall.ECONNRESET): true,
+		transport(&net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}):                  false,
+		refusal(500, `Internal error occurred: failed calling webhook "a.example.com"`): false,
+		model.NewProblem(api.ReasonPending, "the hub has not confirmed that"):           false,
+	} {
+		if failure.LeavesOutcomeOpen(err) != isOpen {
+			t.Errorf("%v: want %t", err, isOpen)
+		}
+	}
+}

@@ -84,8 +84,8 @@ func (l *loop) step() bool {
 	if l.queue.empty() {
 		return false
 	}
-	if l.queue.awaitsToken {
-		// Nothing announces a free token, and the running jobs may all hang.
+	if l.queue.awaitsRoom {
+		// Nothing announces a free token or a faster pace, and the running jobs may all hang.
 		l.schedule(time.Now().Add(progressInterval))
 	}
 	l.setTimer()
@@ -188,18 +188,12 @@ func (l *loop) reportSoon(report reconcile.Report, loadingSince time.Time) {
 func (l *loop) finish(done *result) {
 	operation, now := done.job.Operation, time.Now()
 	l.queue.finish(done)
-	for _, change := range done.applied.Besides {
-		l.announce(change)
-	}
 	switch failure := done.failure; {
 	case done.dropped:
 		l.schedule(now)
 	case failure == nil:
 		l.queue.backoff.succeeded(operation, now)
 		l.memory.Record(operation, done.applied, now)
-		if change := operation.Request.Change(done.applied); change != nil {
-			l.announce(change)
-		}
 	case done.job.connection.Ended():
 		// It was cut off on our side, which says nothing about the operation.
 	default:

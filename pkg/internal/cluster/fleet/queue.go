@@ -76,8 +76,8 @@ type queue struct {
 	severalSources bool
 	// Each running job counts toward exactly one of these.
 	retries, smallJobs, largeBytes int
-	// awaitsToken is set if the last dispatch left a job waiting for one of the fleet's tokens, or for the pace.
-	awaitsToken bool
+	// awaitsRoom is set if the last dispatch left a job waiting for one of the fleet's tokens, or for the pace.
+	awaitsRoom bool
 }
 
 func newQueue(w *worker) *queue {
@@ -117,7 +117,7 @@ func (q *queue) replace(result *reconcile.Result, connection *cache.Connection, 
 // dispatch starts as many jobs as there is room for.
 func (q *queue) dispatch() {
 	q.dropStale()
-	q.awaitsToken = false
+	q.awaitsRoom = false
 	// Large ones first: they take few places, and would never get one from thousands of small ones.
 	q.large = q.startFrom(q.large)
 	q.small = q.startFrom(q.small)
@@ -174,7 +174,7 @@ func (q *queue) start(j *job) bool {
 	case len(q.running) >= parallelJobs:
 		return false
 	case q.isAtPace(now):
-		q.awaitsToken = true
+		q.awaitsRoom = true
 		return false
 	case j.isRetry():
 		if q.retries >= parallelRetries {
@@ -187,7 +187,7 @@ func (q *queue) start(j *job) bool {
 	case q.smallJobs > 0:
 		release = q.fleet.extraJobs.TryAcquire()
 		if release == nil {
-			q.awaitsToken = true
+			q.awaitsRoom = true
 			return false
 		}
 	}
@@ -278,14 +278,9 @@ func (q *queue) connection() *cache.Connection {
 
 // finish must be called with each of the results.
 func (q *queue) finish(done *result) {
+	q.audit(done)
 	if !done.dropped {
-		q.pace.noteRefusals(done.job.connection.Refusals(), done.began, len(q.running), done.ended)
-	}
-	if !done.dropped && done.failure == nil {
-		q.pace.noteSuccess()
-		if !done.job.isLarge() {
-			q.pace.noteAnswer(done.ended.Sub(done.began), len(q.running))
-		}
+		q.adjustPace(done)
 	}
 	delete(q.running, done.job.Subject)
 	q.count(done.job, -1)
@@ -294,6 +289,18 @@ func (q *queue) finish(done *result) {
 	}
 	if q.empty() {
 		q.pace.rest()
+	}
+}
+
+// adjustPace takes the result of a job that has made requests, and still counts as running.
+func (q *queue) adjustPace(done *result) {
+	q.pace.noteRefusals(done.job.connection.Refusals(), done.began, len(q.running), done.ended)
+	if done.failure != nil {
+		return
+	}
+	q.pace.noteSuccess()
+	if !done.job.isLarge() {
+		q.pace.noteAnswer(done.ended.Sub(done.began), len(q.running))
 	}
 }
 
