@@ -89,13 +89,14 @@ var _ = Describe("An earlier value", func() {
 		registerBoth()
 		secret, controller := sourceWithData("db", everywhere, keys{"token": "v1", "user": "app"}), start()
 		delivered("db")
-		Expect(safeToRevoke("db")).To(passWith("last changed", "no known reader"))
+		Expect(safeToRevoke("db", "--timeout=1m")).To(failBeforeTimeout("since its first delivery", "--changed-within=0"))
+		Expect(safeToRevoke("db", "--changed-within=0")).To(passWith("no known reader"))
 		reader := runningPod(east, "reader", before(), readingSecret("db", "token"))
 		runningPod(west, "puller", before(), func(pod *corev1.PodSpec) { pod.ImagePullSecrets = []corev1.LocalObjectReference{{Name: "db"}} })
-		// The first delivery is moved into the past, so that a container can have started between it and the rotation.
+		// The last change is moved into the past, so that a container can have started between it and the rotation.
 		Expect(controller.Stop()).To(Succeed())
 		for _, cluster := range []*rig.Cluster{east, west} {
-			edit(cluster, copyOn(cluster, "db"), func(s *corev1.Secret) { s.Annotations[api.StampChangedAt] = "2020-01-01T00:00:00Z,first" })
+			edit(cluster, copyOn(cluster, "db"), func(s *corev1.Secret) { s.Annotations[api.StampChangedAt] = "2020-01-01T00:00:00Z" })
 		}
 		controller = start()
 		Expect(safeToRevoke("db", "--timeout=1m")).To(failBeforeTimeout("no copy", "has changed for", "--changed-within"))
@@ -106,7 +107,7 @@ var _ = Describe("An earlier value", func() {
 		Expect(readersOf("db")()).To(HaveExactElements("east reader stale", "west other-key current"))
 		Expect(safeToRevoke("db")).To(failWith("kubectl delete pod reader -n "+home, "1 Pod may have"))
 		restartPod(east, reader, after())
-		Expect(safeToRevoke("db")).To(passWith("2 on 2 clusters", "2 Pods"))
+		Expect(safeToRevoke("db")).To(passWith("last changed", "2 on 2 clusters", "2 Pods"))
 
 		By("a repair being no change, also after a restart")
 		changed := copyOn(west, "db").Annotations[api.StampChangedAt]
@@ -126,8 +127,10 @@ var _ = Describe("An earlier value", func() {
 		relay, credentials := relayTo(west)
 		registration := registerSecret("west", credentials)
 		registerSecret("unrelated", local.Kubeconfig(rig.FreeAddress(), rig.Admin))
-		source("db", keys{"clusters": "edge,west"})
+		secret := source("db", keys{"clusters": "edge,west"})
 		start()
+		delivered("db")
+		rotate(secret, "v2")
 		delivered("db")
 		Eventually(readersOf("db")).Should(HaveExactElements("edge Forbidden"))
 		Expect(safeToRevoke("db")).To(failWith("may not list pods", "register "+home+"/edge --readers"))
@@ -141,7 +144,7 @@ var _ = Describe("An earlier value", func() {
 		Expect(safeToRevoke("db")).To(failWith("Could not check " + home + "/west: ClusterPaused"))
 		remove(hub, registration)
 		Eventually(readersOf("db")).Should(ContainElement("west Deregistered"))
-		annotate(&corev1.Secret{ObjectMeta: in(home, "db")}, keys{"clusters": "edge"})
+		annotate(secret, keys{"clusters": "edge"})
 		delivered("db")
 		Expect(safeToRevoke("db")).To(failWith("west: Deregistered", "--forget"))
 		succeeds("unregister", home+"/west", "--forget")

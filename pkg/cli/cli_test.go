@@ -32,7 +32,7 @@ func TestWrongUsageIsOneLineAndExitsWithTwo(t *testing.T) {
 		"wait a --for=gone":                        "write ready, safe-to-revoke or removed",
 		"wait a --trust-volumes":                   "only with --for=safe-to-revoke",
 		"wait a --for=safe-to-revoke --target b/c": "leave --target out",
-		"revoke-old a --yes --changed-within=0":    "a time such as",
+		"revoke-old a --yes --changed-within=-1h":  "a time such as",
 		"status --readers":                         "name it",
 		"wait a --for=removed --target a/b":        "leave --target out",
 		"status --all-targets":                     "name it",

@@ -37,12 +37,12 @@ func newRevokeOld(shared *hubFlags) *cobra.Command {
 }
 
 func addTerms(flags *pflag.FlagSet, terms *revoke.Terms) {
-	flags.DurationVar(&terms.ChangedWithin, "changed-within", words.Day, "Refuse unless a copy has changed this recently, since the new value may not have reached the hub")
+	flags.DurationVar(&terms.ChangedWithin, "changed-within", words.Day, "Refuse unless a copy has changed this recently, since the new value may not have reached the hub; 0 skips this check")
 	flags.BoolVar(&terms.TrustVolumes, "trust-volumes", false, "Take programs to read a volume again once it has changed, and new Pods to have got a new immutable copy")
 }
 
 func checkTerms(terms revoke.Terms) error {
-	if terms.ChangedWithin <= 0 {
+	if terms.ChangedWithin < 0 {
 		return usagef("--changed-within must be a time such as 24h or 720h")
 	}
 	return nil

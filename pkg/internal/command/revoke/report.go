@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/command/words"
@@ -23,7 +24,7 @@ import (
 
 // Report is what the clusters were found to hold of one source. Scripts read its JSON form: extend it, never change it.
 type Report struct {
-	// DataChanged is when the data last changed. It is absent if no copy says.
+	// DataChanged is when the data last changed. It is absent if no copy says that it has changed since its first delivery.
 	DataChanged *metav1.Time `json:"dataChanged,omitempty"`
 	// Clusters counts the clusters that were read for readers and old copies.
 	Clusters int `json:"clusters"`
@@ -37,8 +38,6 @@ type Report struct {
 	Unchecked []Unchecked `json:"unchecked"`
 	// NeverSeen are the clusters that the source does not reach, and whose copies the controller has never listed.
 	NeverSeen []string `json:"neverSeen,omitempty"`
-
-	changes changes
 }
 
 // NewReport returns one whose lists are empty, and not null, in JSON.
@@ -133,10 +132,12 @@ func (r *Report) addUnchecked(cluster string, problem *model.Problem) {
 func (r *Report) add(other *Report) {
 	r.Clusters, r.Copies = r.Clusters+other.Clusters, r.Copies+other.Copies
 	r.OldCopies, r.Readers, r.Unchecked = append(r.OldCopies, other.OldCopies...), append(r.Readers, other.Readers...), append(r.Unchecked, other.Unchecked...)
-	r.changes = r.changes.with(other.changes)
+	if other.DataChanged != nil {
+		r.noteChange(other.DataChanged.Time)
+	}
 }
 
-// finish orders the lists, and sets DataChanged.
+// finish orders the lists.
 func (r *Report) finish() {
 	slices.SortFunc(r.Readers, func(a, b Reader) int {
 		return cmp.Or(readers.WorstFirst(a.finding(), b.finding()),
@@ -146,8 +147,20 @@ func (r *Report) finish() {
 		return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 	slices.SortStableFunc(r.Unchecked, func(a, b Unchecked) int { return cmp.Compare(a.Cluster, b.Cluster) })
-	if last := cmp.Or(r.changes.last, r.changes.firstDelivery); !last.IsZero() {
-		r.DataChanged = new(metav1.NewTime(last))
+}
+
+// noteStamp takes the last change of a copy's data. A first delivery is none: a new source, or a cluster that
+// joins, must not make the value that is to be revoked look new. A stamp with no times does not show a change either.
+func (r *Report) noteStamp(stamp *model.Stamp) {
+	if at, isFirst := stamp.ChangedAt.Last(); !isFirst {
+		r.noteChange(at)
+	}
+}
+
+// noteChange passes over the zero time.
+func (r *Report) noteChange(at time.Time) {
+	if at.After(ptr.Deref(r.DataChanged, metav1.Time{}).Time) {
+		r.DataChanged = new(metav1.NewTime(at))
 	}
 }
 
@@ -161,23 +174,4 @@ func (r *Report) limitDataChanged(route *routing.Route) {
 	if r.DataChanged != nil && !edited.IsZero() && edited.Before(r.DataChanged.Time) {
 		r.DataChanged = new(metav1.NewTime(edited))
 	}
-}
-
-// changes sums up when a source's data has changed on the clusters.
-//
-// A first delivery is no change: a cluster that joins must not make a value of last year look new.
-// If no copy has changed since its first delivery, the data is as old as the earliest of those.
-type changes struct{ last, firstDelivery time.Time }
-
-func changesOf(stamp *model.Stamp) changes {
-	if at, isFirst := stamp.ChangedAt.Last(); !at.IsZero() && !isFirst {
-		return changes{last: at}
-	}
-	// A stamp with no times may have had a change at its last write. That may as well have been a repair.
-	at, _ := stamp.ChangedAt.Last()
-	return changes{firstDelivery: cmp.Or(at, stamp.Delivered())}
-}
-
-func (c changes) with(other changes) changes {
-	return changes{last: model.Latest(c.last, other.last), firstDelivery: model.Earliest(c.firstDelivery, other.firstDelivery)}
 }

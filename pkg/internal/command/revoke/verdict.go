@@ -16,7 +16,7 @@ import (
 
 // Terms are what the caller accepts as proof.
 type Terms struct {
-	// ChangedWithin is how recent the last change of the data has to be.
+	// ChangedWithin is how recent the last change of the data has to be. Zero says that the caller knows the new value to be on the hub.
 	ChangedWithin time.Duration
 	// TrustVolumes takes each program to read a volume again once that has changed.
 	TrustVolumes bool
@@ -61,8 +61,9 @@ func (l *Look) overlapping() int {
 func (l *Look) checkChanged(terms Terms) error {
 	const advice = "so the value that you mean to revoke may be the present one; check that the new value has reached the hub"
 	switch {
+	case terms.ChangedWithin == 0:
 	case l.DataChanged == nil:
-		return fmt.Errorf("no copy of %s is known to have changed, %s", l.Name, advice)
+		return fmt.Errorf("no copy of %s is known to have changed since its first delivery, %s, and if it has, pass --changed-within=0", l.Name, advice)
 	case l.At.Sub(l.DataChanged.Time) > terms.ChangedWithin:
 		return fmt.Errorf("no copy of %s has changed for %s, %s, or raise --changed-within", l.Name, words.Duration(l.At.Sub(l.DataChanged.Time)), advice)
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/command/holdings"
@@ -69,18 +70,22 @@ func TestWhenAnEarlierValueMayGo(t *testing.T) {
 	}
 }
 
-func TestAClusterThatJoinsDoesNotMakeTheDataLookNew(t *testing.T) {
+func TestAFirstDeliveryIsNoChange(t *testing.T) {
+	const never = 1
 	for stamps, want := range map[string]int{
 		"2020-01-01T00:00:00Z 2026-01-01T00:00:00Z,first":       2020,
-		"2020-01-01T00:00:00Z,first 2026-01-01T00:00:00Z,first": 2020,
-		"2020-01-01T00:00:00Z,first 2026-01-01T00:00:00Z":       2026,
+		"2020-01-01T00:00:00Z,first 2026-01-01T00:00:00Z,first": never,
+		"2026-01-01T00:00:00Z 2020-01-01T00:00:00Z":             2026,
+		"": never,
 	} {
 		report := NewReport()
-		for times := range strings.FieldsSeq(stamps) {
-			report.add(&Report{changes: changesOf(&model.Stamp{ChangedAt: model.ChangeTimes(times)})})
+		for times := range strings.SplitSeq(stamps, " ") {
+			one := &Report{}
+			one.noteStamp(&model.Stamp{ChangedAt: model.ChangeTimes(times), DeliveredAt: "2026-01-01T00:00:00Z"})
+			report.add(one)
 		}
-		if report.finish(); report.DataChanged.Year() != want {
-			t.Errorf("%s: got %s", stamps, report.DataChanged)
+		if got := ptr.Deref(report.DataChanged, metav1.Time{}).Year(); got != want {
+			t.Errorf("%q: got %d, want %d", stamps, got, want)
 		}
 	}
 }

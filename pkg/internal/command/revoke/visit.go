@@ -145,7 +145,7 @@ func (v *visit) addCopy(key model.Key, secret *corev1.Secret) {
 	stamp := copied.Stamp()
 	isOurs := stamp != nil && stamp.Source == v.src.Name
 	if isOurs {
-		v.report.changes = v.report.changes.with(changesOf(stamp))
+		v.report.noteStamp(stamp)
 	}
 	if copied.Holds == api.HoldsCurrent {
 		return
@@ -156,7 +156,7 @@ func (v *visit) addCopy(key model.Key, secret *corev1.Secret) {
 		old.Message = "it has not been brought up to date; to see why, run secret-courier status " + v.src.Name.String()
 		if copied.Holds == api.HoldsStale {
 			// The hub has a change that is still on its way.
-			v.report.changes = v.report.changes.with(changes{last: v.src.DataOrInputsEdited()})
+			v.report.noteChange(v.src.DataOrInputsEdited())
 		}
 	case isOurs:
 		old.Message = "it is no longer delivered; to delete it, run secret-courier prune --source " + v.src.Name.String() + " --yes"
