@@ -119,6 +119,23 @@ func TestACopyDoesNotGiveWayToAnOlderOneWhenTheVersionsAreRestored(t *testing.T)
 	m.expect("Progressing 1: second second second")
 }
 
+func TestACopyDoesNotGiveWayToAnOlderOneThatCannotBeBroughtUpToDate(t *testing.T) {
+	m := tokenEach(t, "rollout-soak=1m")
+	canary := m.clusters[id("a")]
+	older := canary.copy
+	m.annotate("kind=ConfigMap", "keys=token,own")
+	m.edit("second")
+	m.elapse(time.Minute)
+	m.elapse(time.Minute)
+	m.expect("Complete 0: a+second b+second c+second d+second")
+	canary.former, canary.dead = older, true
+	m.annotate("kind=Secret")
+	m.settle()
+	m.setInput("own-a")
+	canary.dead = false
+	m.expect("Progressing 1: a+second b+second c+second d+second")
+}
+
 func TestASourceThatStaysKeepsNoOtherFromTheOtherKind(t *testing.T) {
 	m := threeWaves(t, "rollout-soak=0")
 	m.pruneDelay = time.Minute

@@ -120,10 +120,8 @@ func (p *planner) awaitedSuccessor(key model.Key) *source.Source {
 }
 
 // standsIn reports whether a source has its copy at a target, so that those which it displaces can go.
+// That copy must be up to date, since after a change and its reversal it is the older one until it has been written.
 func (p *planner) standsIn(target model.Key, src *source.Source) bool {
-	if src.Pin != nil && src.Template == nil {
-		return false // With no version to go by, the copy at the target may be the older one.
-	}
 	found := p.Secrets[target]
-	return found != nil && found.Stamp != nil && found.Stamp.Source == src.Name && p.keepsDisplaced(target, src) == nil
+	return found.HasData(src.Template) && found.Stamp != nil && found.Stamp.Source == src.Name && p.keepsDisplaced(target, src) == nil
 }
