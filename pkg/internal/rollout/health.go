@@ -162,6 +162,7 @@ func (m *machine) judge(clusters []remote.ID, wave int) (t tally) {
 			t.failures = append(t.failures, failure{cluster: id, why: health.Why.Message})
 		case model.Skipped:
 			t.skipped++
+			lazymap.Put(&m.skipped, id, true)
 			t.firstSkipped = cmp.Or(t.firstSkipped, id.String()+": "+health.Why.Message)
 			if len(m.Progress.Skipped) < api.MaxListed {
 				m.Progress.Skipped = append(m.Progress.Skipped, api.SkippedCluster{Cluster: id.String(), Wave: wave, Reason: health.Why.Reason, Message: health.Why.Message})

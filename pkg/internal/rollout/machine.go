@@ -91,6 +91,8 @@ type machine struct {
 	waves   [][]remote.ID
 	changes func(remote.ID) bool
 	content func(remote.ID) *content.Template
+	// skipped has the clusters that this step has judged so. One that has run out of time without trying the value does not report that itself.
+	skipped map[remote.ID]bool
 }
 
 // Decide returns the next step of a rollout. It takes at most one, so the

@@ -7,7 +7,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/secret-courier/secret-courier/pkg/internal/model"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/content"
 	"github.com/secret-courier/secret-courier/remote"
 )
@@ -96,7 +95,7 @@ func (m *machine) waveCoverage() *coverage {
 	}
 	for _, id := range clusters {
 		// A scout that was skipped is replaced only if it has not got the value. Otherwise one after another would get it, and none try it.
-		if observed := m.Observed[id]; isScout(id) && (observed.Held == state.Version || (!m.isDown(id) && observed.Health.Verdict != model.Skipped)) {
+		if isScout(id) && (m.Observed[id].Held == state.Version || !m.skipped[id]) {
 			c.entrust(id)
 		}
 	}
@@ -146,7 +145,7 @@ const leftOutAdvice = "no cluster that is to get the same value could try it; on
 func (m *machine) awaitsScout(scouts, all tally) bool {
 	wave, isScout := m.waves[m.state.Wave-1], m.state.Scouts.Contains()
 	isIdle := func(id remote.ID) bool {
-		return isScout(id) && m.Observed[id].Held == m.state.Version && (m.isDown(id) || m.Observed[id].Health.Verdict == model.Skipped)
+		return isScout(id) && m.Observed[id].Held == m.state.Version && m.skipped[id]
 	}
 	if slices.ContainsFunc(wave, isIdle) {
 		return true

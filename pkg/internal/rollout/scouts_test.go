@@ -49,3 +49,17 @@ func TestAScoutThatHasBeenReplacedIsNoneWhenItReturns(t *testing.T) {
 	m.clusters[id("b")].drained = false
 	m.expect("Progressing 2: a+mine b+first c+slow d+first")
 }
+
+func TestAScoutThatRunsOutOfTimeWithoutTryingItsValueLetsNoOtherHaveIt(t *testing.T) {
+	m := tokenEach(t)
+	m.setInput("own-a", "own=a", "token=mine")
+	m.settle()
+	m.clusters[id("b")].stalls = true
+	m.setInput("own-a", "own=a2", "token=mine")
+	m.edit("second")
+	m.expect("Progressing 2: a2+mine b+second c+first d+first")
+	m.elapse(time.Hour)
+	m.expect("Progressing 2: a2+mine b+second c+first d+first")
+	m.elapse(time.Hour)
+	m.expect("Halted 2: a2+mine b+second c+first d+first")
+}

@@ -94,6 +94,8 @@ type cluster struct {
 	hidesConfigMaps bool
 	// check, unless it is Unproven, is the verdict of the cluster's check on any value.
 	check model.Verdict
+	// stalls is set if its check cannot begin, and it is not known why.
+	stalls bool
 	// copy is the one that was written last. former is the one of another kind or name, until that is removed.
 	copy, former *corev1.Secret
 	writes       int
@@ -391,7 +393,9 @@ func (m *simulation) perform(at remote.ID, request reconcile.Request) (applied r
 		c.copy, c.writes = written, c.writes+1
 	case reconcile.Check:
 		applied.Check = reconcile.CheckResult{Verdict: c.check, Tried: c.check != model.Skipped, Why: model.NewProblem(api.ReasonPending, "its check has not passed")}
-		if c.check == model.Unproven && strings.Contains(c.holds(), "bad") {
+		if c.stalls {
+			applied.Check.Tried = false
+		} else if c.check == model.Unproven && strings.Contains(c.holds(), "bad") {
 			applied.Check.Verdict = model.Failed
 		} else if c.check == model.Unproven && !strings.Contains(c.holds(), "slow") {
 			applied.Check.Verdict, applied.Check.Why = model.Healthy, nil
