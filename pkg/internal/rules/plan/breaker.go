@@ -40,7 +40,9 @@ func MemoryAfter(deletions []model.Deletion) (m Memory) {
 // Copies that the breaker holds already are among the removable ones, or a restart
 // halfway through stamping them would release the rest.
 func (p *planner) breakerTrips(owners map[model.Key]*source.Source) bool {
-	removable := slices.DeleteFunc(p.unowned(owners), func(key model.Key) bool { return p.causeOfStay(key) != model.CauseUnwanted })
+	removable := slices.DeleteFunc(p.unowned(owners), func(key model.Key) bool {
+		return p.causeOfStay(key) != model.CauseUnwanted || p.awaitedSuccessor(key) != nil
+	})
 	p.carryDeletions(removable, owners)
 	if !p.World.Policy.PruneBreaker || len(removable) == 0 {
 		return false

@@ -78,6 +78,15 @@ func TestWhatIsNoLossToTheBreaker(t *testing.T) {
 	}
 }
 
+func TestCopiesThatARolloutIsToReplaceByTheOtherKindAreNoLoss(t *testing.T) {
+	h, s := crowded(t, 9)
+	for i := range 8 {
+		h.remove(numbered(i))
+		h.source(fmt.Sprint("team/heir", i), toEdge, "namespaces=*", fmt.Sprint("name=s", i), "kind=ConfigMap", "keys=token", "rollout=1")
+	}
+	expect(t, "held", strings.Contains(leftovers(h.afterDelay(t, edge, s)), "held"), false)
+}
+
 func TestAHandOverStopsAtATrippedBreaker(t *testing.T) {
 	for name, test := range map[string]struct {
 		lost   int
