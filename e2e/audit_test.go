@@ -81,7 +81,7 @@ var _ = It("has an audit record of a write whose answer is lost, and none of one
 	want := []string{"delivery Secret/db " + secret.ResourceVersion}
 
 	gateway.Set(refusing(http.MethodPut, "/db", http.StatusBadRequest))
-	rotate(secret, "refused")
+	rotate(secret, "v2")
 	Eventually(state("db")).Should(say(api.ReasonRejected))
 
 	afterEachWrite := func(answer func(*http.Request)) {
@@ -90,14 +90,18 @@ var _ = It("has an audit record of a write whose answer is lost, and none of one
 				server.ServeHTTP(response, request)
 				return
 			}
-			server.ServeHTTP(httptest.NewRecorder(), request)
+			stored := httptest.NewRecorder()
+			if server.ServeHTTP(stored, request); stored.Code != http.StatusOK {
+				// A retry may come before the watch has shown the write.
+				rig.Refuse(response, stored.Code, "not stored")
+				return
+			}
 			answer(request)
 			rig.Refuse(response, http.StatusBadGateway, "lost")
 		})
 	}
 	By("a gateway that fails once the server has stored the write")
 	afterEachWrite(func(*http.Request) {})
-	rotate(secret, "v2")
 	Eventually(token(east, "db")).Should(Equal("v2"))
 	want = append(want, "rotation Secret/db "+secret.ResourceVersion+" unconfirmed")
 	Eventually(auditOf(controller, "db")).Should(Equal(want))

@@ -41,8 +41,6 @@ type Failure struct {
 	StalePlan bool
 	// RetryAfter is the least time before another try is worth making.
 	RetryAfter time.Duration
-	// MayBeDone is set if the cluster may have carried the operation out all the same.
-	MayBeDone bool
 }
 
 // Applier applies the operations of one cluster. It is safe for concurrent use.
@@ -64,23 +62,24 @@ type performer struct {
 
 // Apply carries out an operation on the connection whose snapshot it was planned from.
 func (a *Applier) Apply(connection *cache.Connection, operation *reconcile.Operation) (applied reconcile.Applied, _ *Failure) {
-	isUnanswered := false
 	err := connection.Use(func(ctx context.Context, client *kube.Client) (err error) {
 		applied, err = operation.Request.Perform(ctx, performer{Applier: a, connection: connection, client: client})
-		isUnanswered = failure.LeavesOutcomeOpen(err) && !errors.Is(err, errStalePlan) && !errors.As(err, new(alteredError))
 		return err
 	})
-	if err == nil {
-		return applied, nil
-	}
-	failed := explain(connection.Cluster(), operation, err)
-	failed.MayBeDone = isUnanswered
-	return applied, failed
+	return applied, explain(connection.Cluster(), operation, err)
+}
+
+// unconfirmed marks the change of a request whose outcome is not known.
+func unconfirmed(change *reconcile.Change) *reconcile.Change {
+	change.Unconfirmed = true
+	return change
 }
 
 func explain(cluster *remote.Cluster, operation *reconcile.Operation, err error) *Failure {
 	subject := operation.Subject
 	switch {
+	case err == nil:
+		return nil
 	case !operation.Request.Traits().ReadOnly && apierrors.IsTimeout(err) && !apierrors.IsUnexpectedServerError(err):
 		// The API server's own time-out, and not a gateway's.
 		return &Failure{Problem: failure.SlowAdmission}

@@ -10,6 +10,7 @@ import (
 	"github.com/secret-courier/secret-courier/internal/kube"
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/cluster/cache"
+	"github.com/secret-courier/secret-courier/pkg/internal/cluster/failure"
 	"github.com/secret-courier/secret-courier/pkg/internal/model"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/plan"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/reconcile"
@@ -19,7 +20,9 @@ import (
 // Delete confirms by live reads that a copy is unwanted, takes it out of use, and only then deletes it.
 func (p performer) Delete(ctx context.Context, asked reconcile.Delete) (applied reconcile.Applied, err error) {
 	if applied.Besides, err = p.confirmAndUnwire(ctx, asked); err == nil {
-		err = p.deleteExactly(ctx, asked.Key, asked.Current)
+		if err = p.deleteExactly(ctx, asked.Key, asked.Current); failure.LeavesOutcomeOpen(err) {
+			applied.Besides = append(applied.Besides, unconfirmed(asked.Change(applied)))
+		}
 	}
 	return applied, p.rereadIfStale(ctx, asked.Action, err)
 }

@@ -33,7 +33,11 @@ func (p performer) Evict(ctx context.Context, asked reconcile.Evict) (reconcile.
 	}
 	refusal := failure.Explain(p.connection.Cluster(), pod.Namespace, err)
 	logr.FromContextOrDiscard(ctx).V(1).Info("Cannot replace a stuck Pod yet", "pod", pod.String(), "why", refusal.Message)
-	return reconcile.Applied{Refusal: refusal}, nil
+	applied := reconcile.Applied{Refusal: refusal}
+	if name != "" && failure.LeavesOutcomeOpen(err) {
+		applied.Besides = append(applied.Besides, unconfirmed(asked.Change(reconcile.Applied{EvictedFor: name})))
+	}
+	return applied, nil
 }
 
 // justifyEviction returns the pull secret that, by live reads, the next Pod is sure to get, or nothing.

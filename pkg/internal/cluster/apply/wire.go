@@ -12,20 +12,24 @@ import (
 
 	"github.com/secret-courier/secret-courier/internal/kube"
 	"github.com/secret-courier/secret-courier/pkg/internal/cluster/cache"
+	"github.com/secret-courier/secret-courier/pkg/internal/cluster/failure"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/reconcile"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/wiring"
 )
 
 // Wire patches a ServiceAccount or a workload, unless that has changed or gone since the plan.
-func (p performer) Wire(ctx context.Context, asked reconcile.Wire) (reconcile.Applied, error) {
+func (p performer) Wire(ctx context.Context, asked reconcile.Wire) (applied reconcile.Applied, _ error) {
 	err := p.patch(ctx, asked.Patch)
+	if failure.LeavesOutcomeOpen(err) {
+		applied.Besides = append(applied.Besides, unconfirmed(asked.Change(applied)))
+	}
 	if apierrors.IsNotFound(err) {
 		p.connection.ForgetConsumer(asked.Patch.Object)
 	}
 	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
 		err = errStalePlan
 	}
-	return reconcile.Applied{}, err
+	return applied, err
 }
 
 // patch fails with a conflict if the object has changed, and then records it as it is.
@@ -93,12 +97,15 @@ func (p performer) unwire(ctx context.Context, asked reconcile.Delete) (made []*
 		}
 		for _, change := range wiring.Unwire(asked.Key, objects) {
 			err := p.patch(ctx, change)
+			switch unwiring := asked.Unwiring(change).Change(reconcile.Applied{}); {
+			case err == nil:
+				made = append(made, unwiring)
+			case failure.LeavesOutcomeOpen(err):
+				made = append(made, unconfirmed(unwiring))
+			}
 			refused := apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsInvalid(err)
 			if err != nil && !apierrors.IsNotFound(err) && (!refused || !asked.Force) {
 				return fmt.Errorf("patch %s: %w", change.Object, err)
-			}
-			if err == nil {
-				made = append(made, asked.Unwiring(change).Change(reconcile.Applied{}))
 			}
 		}
 		return nil

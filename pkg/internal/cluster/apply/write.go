@@ -34,6 +34,9 @@ func (p performer) Write(ctx context.Context, asked reconcile.Write) (applied re
 	} else if errors.As(err, new(emptiedError)) {
 		applied.Besides = append(applied.Besides, asked.Emptied())
 	}
+	if errors.As(err, new(unansweredError)) {
+		applied.Besides = append(applied.Besides, unconfirmed(asked.Change(applied)))
+	}
 	return applied, p.rereadIfStale(ctx, asked.Action, err)
 }
 
@@ -60,11 +63,18 @@ func (p performer) write(ctx context.Context, action *plan.Action) error {
 	}
 	action = action.SentAt(time.Now())
 	stored, err := p.send(ctx, action)
-	if err != nil {
+	if failure.LeavesOutcomeOpen(err) {
+		return unansweredError{err}
+	} else if err != nil {
 		return err
 	}
 	return p.accept(ctx, action, stored)
 }
+
+// unansweredError is the failure of a write that the server may have stored.
+type unansweredError struct{ error }
+
+func (e unansweredError) Unwrap() error { return e.error }
 
 // send returns what the server has stored.
 func (p performer) send(ctx context.Context, action *plan.Action) (*corev1.Secret, error) {

@@ -212,5 +212,5 @@ func LeavesOutcomeOpen(err error) bool {
 	if operation, ok := errors.AsType[*net.OpError](err); ok && operation.Op == "dial" {
 		return false
 	}
-	return err != nil && !errors.As(err, new(*model.Problem))
+	return err != nil
 }

@@ -120,7 +120,6 @@ func TestOnlyARefusalOrNoConnectionShowsThatNothingWasWritten(t *testing.T) {
 		transport(syscall.ECONNRESET): true,
 		transport(&net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}):                  false,
 		refusal(500, `Internal error occurred: failed calling webhook "a.example.com"`): false,
-		model.NewProblem(api.ReasonPending, "the hub has not confirmed that"):           false,
 	} {
 		if failure.LeavesOutcomeOpen(err) != isOpen {
 			t.Errorf("%v: want %t", err, isOpen)

@@ -10,27 +10,30 @@ import (
 // loggedKeys bounds the keys that a line names, since a Secret may have hundreds, and each copy gets a line.
 const loggedKeys = 20
 
-// audit writes the audit records of an operation that has ended. A value that may have
-// reached a cluster must not be missing from them, so a write whose answer was lost has one too.
+// audit announces what an operation that has ended has changed.
 func (w *worker) audit(done *result) {
 	for _, change := range done.applied.Besides {
 		w.announce(change)
 	}
-	if done.dropped || (done.failure != nil && !done.failure.MayBeDone) {
+	if done.dropped || done.failure != nil {
 		return
 	}
-	switch change := done.job.Request.Change(done.applied); {
-	case change == nil:
-	case done.failure == nil:
+	if change := done.job.Request.Change(done.applied); change != nil {
 		w.announce(change)
-	default:
-		w.log.Info("May have written", append(auditFields(change), "unconfirmed", true)...)
 	}
 }
 
-// announce logs and counts a change that has been made on the cluster.
+// announce writes the audit record of a change on the cluster, and counts it.
+// The record's fields are released: add to them, never change one. The worker's log adds the cluster.
 func (w *worker) announce(change *reconcile.Change) {
-	w.log.Info("Wrote", auditFields(change)...)
+	fields := append(logFields(change), "audit", true, "namespace", change.Key.Namespace, "name", change.Key.Name,
+		"version", strings.Join(change.DataVersions, ","), "cause", string(change.Cause))
+	if change.Unconfirmed {
+		// A value that may have reached a cluster must not be missing from the record.
+		w.log.Info("May have written", append(fields, "unconfirmed", true)...)
+		return
+	}
+	w.log.Info("Wrote", fields...)
 	if change.Cause == reconcile.CauseRepair {
 		w.fleet.scope.Repaired(w.id, change)
 	}
@@ -38,12 +41,6 @@ func (w *worker) announce(change *reconcile.Change) {
 	if !change.Seen.IsZero() {
 		w.fleet.activity.DeliveryLatency.Observe(time.Since(change.Seen).Seconds())
 	}
-}
-
-// auditFields are released: add to them, never change one. The worker's log adds the cluster.
-func auditFields(change *reconcile.Change) []any {
-	return append(logFields(change), "audit", true, "namespace", change.Key.Namespace, "name", change.Key.Name,
-		"version", strings.Join(change.DataVersions, ","), "cause", string(change.Cause))
 }
 
 // logFields describes a change in the same way, whether it has been made or a dry run would make it.

@@ -52,7 +52,7 @@ type Applied struct {
 	Refusal *model.Problem
 	// RefusesData is set if TryWrites has found that the cluster takes the old data, and not the new.
 	RefusesData bool
-	// Besides are changes that have been made whether or not the request has succeeded, such as those to what used a deleted copy.
+	// Besides are changes that have been made, or may have been, whether or not the request has succeeded, such as those to what used a deleted copy.
 	Besides []*Change
 }
 
@@ -95,6 +95,8 @@ type Change struct {
 	// Caveat says how or when the change is made, if that is unusual.
 	Caveat string
 	Cause  Cause
+	// Unconfirmed is set if the cluster's answer never came, so that the change may or may not have been made.
+	Unconfirmed bool
 	// DataVersions has, for each of the Sources, the model.Stamp.DataVersion of the copy that changes or is used.
 	DataVersions []string
 	// Version is the version of the source whose content is written, if any is.
