@@ -99,7 +99,7 @@ var _ = Describe("An earlier value", func() {
 			edit(cluster, copyOn(cluster, "db"), func(s *corev1.Secret) { s.Annotations[api.StampChangedAt] = "2020-01-01T00:00:00Z" })
 		}
 		controller = start()
-		Expect(safeToRevoke("db", "--timeout=1m")).To(failBeforeTimeout("no copy", "has changed for", "--changed-within"))
+		Expect(safeToRevoke("db", "--timeout=1m")).To(failBeforeTimeout("has not changed for", "--changed-within"))
 		runningPod(west, "other-key", before(), readingSecret("db", "user"))
 
 		rotate(secret, "v2")
@@ -149,6 +149,23 @@ var _ = Describe("An earlier value", func() {
 		Expect(safeToRevoke("db")).To(failWith("west: Deregistered", "--forget"))
 		succeeds("unregister", home+"/west", "--forget")
 		Expect(safeToRevoke("db", "--timeout=1m")).To(passWith("1 on 1 cluster"))
+	})
+
+	It("is not made to look replaced by a cluster that only catches up", extended, func() {
+		registerBoth()
+		secret := source("db", everywhere)
+		start()
+		delivered("db")
+		succeeds("pause", "--cluster", "west", "-n", home)
+		Eventually(clusterState("west")).Should(say(api.ReasonClusterPaused))
+		rotate(secret, "v2")
+		Eventually(token(east, "db")).Should(Equal("v2"))
+		resumed := time.Now().Truncate(time.Second).Add(2 * time.Second)
+		time.Sleep(time.Until(resumed))
+		succeeds("resume", "--cluster", "west", "-n", home)
+		succeeds("wait", "db", "-n", home, "--timeout=1m")
+		found := must(decode[struct{ DataChanged time.Time }](courier("status", "db", "--readers", "-n", home, "-o", "json")))
+		Expect(found.DataChanged).To(And(Not(BeZero()), BeTemporally("<", resumed)))
 	})
 
 	It("counts in a copy that is kept, cloned or waits to be taken over", func() {
@@ -207,7 +224,7 @@ var _ = Describe("An earlier value", func() {
 		remove(hub, gone)
 		remove(hub, input("gone"))
 		succeeds("unregister", home+"/gone", "--forget")
-		Expect(safeToRevoke("db")).To(failWith("1 copy may have", "its rollout has not ended"))
+		Eventually(safeToRevoke).WithArguments("db").Should(failWith("1 copy may have", "its rollout has not ended"))
 
 		revokeOld := func(flags ...string) result {
 			return courier(append([]string{"revoke-old", "db", "-n", home, "--timeout=1m"}, flags...)...)

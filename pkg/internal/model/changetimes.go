@@ -32,7 +32,7 @@ func parseTime(text string) time.Time {
 	return at
 }
 
-// FirstDelivered returns the times of a copy that fills an empty target, or takes the place of somebody else's data.
+// FirstDelivered returns the times of a copy that fills an empty target.
 func FirstDelivered(now time.Time) ChangeTimes {
 	return ChangeTimes(FormatTime(now) + "," + firstDelivery)
 }

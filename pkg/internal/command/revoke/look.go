@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/secret-courier/secret-courier/internal/kube"
 	"github.com/secret-courier/secret-courier/pkg/internal/cluster/cache"
@@ -69,10 +70,31 @@ func (l Looker) Look(ctx context.Context, name model.Key) (*Look, error) {
 	}
 	look.Report, look.At, look.Moved = report, time.Now().Add(clock.Ahead), look.Source.Version != before.Version || !before.Reported()
 	look.HasRollout = world.Sources[name].Spec.Rollout.Waves != nil || look.Source.Status.Rollout != nil
-	if look.HasOverlap = world.Sources[name].Spec.Overlap > 0; look.HasOverlap {
-		report.limitDataChanged(world.Routes[name])
+	look.HasOverlap = world.Sources[name].Spec.Overlap > 0
+	if limit := look.changedOnHub(world.Routes[name]); report.DataChanged != nil && !limit.IsZero() && limit.Before(report.DataChanged.Time) {
+		report.DataChanged = new(metav1.NewTime(limit))
 	}
 	return look, nil
+}
+
+// changedOnHub returns the latest time at which the hub can have changed the copies' data, or zero if that is not known.
+// A copy that has changed since then has only caught up, as after an outage, and must not make an old value look new.
+func (l *Look) changedOnHub(route *routing.Route) (edited time.Time) {
+	for _, id := range route.Clusters {
+		edited = model.Latest(edited, route.Present(id).DataOrInputsEdited())
+	}
+	switch rollout := l.Source.Status.Rollout; {
+	case edited.IsZero() || l.HasOverlap:
+		// The end of an overlap changes the copies too, but does not show that the present certificate has been replaced.
+		return edited
+	case rollout == nil:
+	case len(rollout.History) == 0 || rollout.History[0].Ended == nil:
+		return time.Time{}
+	default:
+		edited = model.Latest(edited, rollout.History[0].Ended.Time)
+	}
+	// An edit of the annotations may have named another input.
+	return model.Latest(edited, l.Source.Edited)
 }
 
 // readHub returns a world with one source alone, and the clusters' records.

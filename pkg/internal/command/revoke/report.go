@@ -17,7 +17,6 @@ import (
 	"github.com/secret-courier/secret-courier/pkg/internal/command/words"
 	"github.com/secret-courier/secret-courier/pkg/internal/model"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/readers"
-	"github.com/secret-courier/secret-courier/pkg/internal/rules/routing"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/wiring"
 	"github.com/secret-courier/secret-courier/remote"
 )
@@ -161,17 +160,5 @@ func (r *Report) noteStamp(stamp *model.Stamp) {
 func (r *Report) noteChange(at time.Time) {
 	if at.After(ptr.Deref(r.DataChanged, metav1.Time{}).Time) {
 		r.DataChanged = new(metav1.NewTime(at))
-	}
-}
-
-// limitDataChanged takes DataChanged back to the last edit on the hub. The end of an overlap
-// changes the copies too, but does not show that the present certificate has been replaced.
-func (r *Report) limitDataChanged(route *routing.Route) {
-	var edited time.Time
-	for _, id := range route.Clusters {
-		edited = model.Latest(edited, route.Present(id).DataOrInputsEdited())
-	}
-	if r.DataChanged != nil && !edited.IsZero() && edited.Before(r.DataChanged.Time) {
-		r.DataChanged = new(metav1.NewTime(edited))
 	}
 }

@@ -65,7 +65,7 @@ func (l *Look) checkChanged(terms Terms) error {
 	case l.DataChanged == nil:
 		return fmt.Errorf("no copy of %s is known to have changed since its first delivery, %s, and if it has, pass --changed-within=0", l.Name, advice)
 	case l.At.Sub(l.DataChanged.Time) > terms.ChangedWithin:
-		return fmt.Errorf("no copy of %s has changed for %s, %s, or raise --changed-within", l.Name, words.Duration(l.At.Sub(l.DataChanged.Time)), advice)
+		return fmt.Errorf("the data of %s has not changed for %s, %s, or raise --changed-within", l.Name, words.Duration(l.At.Sub(l.DataChanged.Time)), advice)
 	}
 	return nil
 }

@@ -17,7 +17,7 @@ func (p *planner) stampChange(action *Action) {
 		return
 	}
 	switch before, known := p.lastRead(action.Key); {
-	case !known || (before.revision == adopted && !before.digest.Equal(want)):
+	case !known:
 		action.Stamp.ChangedAt, action.ChangesData = model.FirstDelivered(p.Now), true
 	case before.digest.Equal(want):
 		action.Stamp.ChangedAt = before.changedAt

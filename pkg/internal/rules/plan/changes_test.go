@@ -46,10 +46,10 @@ func TestTheStampSaysWhenEachKeyLastChanged(t *testing.T) {
 		"a repair after a restart":       {steps{tamper, forget()}, "00:00,first", true},
 		"a repair of a deleted copy":     {steps{func(s scene) { delete(s.secrets, key(pull)) }}, "00:00,first", true},
 		"the next value, put in by hand": {steps{tamper, rotate}, "01:00,b=00:00", false},
-		"an adoption": {steps{forget(), func(s scene) {
+		"an adoption of other data": {steps{forget(), func(s scene) {
 			s.foreign(pull)
 			s.source(pull, toEdge, adopt)
-		}}, "01:00,first", false},
+		}}, "01:00", false},
 		"a stamp of format 2": {steps{forget(api.StampChangedAt), rotate}, "01:00,b=00:00", false},
 		"a stamp of format 1": {steps{forget(api.StampChangedAt, api.StampDeliveredAt), rotate}, "01:00,b=", false},
 		"a change that is undone at once": {steps{rotate, func(s scene) {
