@@ -167,7 +167,7 @@ var _ = Describe("A controller with --watch-namespaces", func() {
 		start("--watch-namespaces="+home, "--single-tenant")
 		rotate(src, "v2")
 		delivered("git")
-		Expect(whoHolds("--cluster", team+"/far")()).To(ConsistOf(containAll("held", "unknown")))
+		Eventually(whoHolds("--cluster", team+"/far")).Should(ConsistOf(containAll("held", "unknown")))
 		Expect(courier("wait", "git", "-n", home, "--for=safe-to-revoke", "--timeout=0")).To(failWith(team + "/far"))
 		remove(hub, src)
 		Eventually(token(east, "git")).Should(Equal(absent))
@@ -187,6 +187,27 @@ var _ = Describe("A controller with --watch-namespaces", func() {
 		succeeds("unregister", team+"/far", "--forget")
 		succeeds("wait", "git", "-n", home, "--for=removed")
 		Expect(courier("register", "new", "-n", team, "--from-kubeconfig", west.KubeconfigFile)).To(failWith("does not watch namespace " + team))
+	})
+
+	It("holds a rollout for the clusters of a forbidden namespace, until those are forgotten", extended, func() {
+		registerIn(team, "far", west.Credentials, nil)
+		register("east", east.Credentials)
+		src, flag := source("git", keys{"cluster-selector": "*", "rollout": "1", "rollout-soak": "0s"}), confine(home, team)
+		controller := start(flag, "--single-tenant")
+		delivered("git")
+		awaitLedger()
+		remove(hub, &rbacv1.RoleBinding{ObjectMeta: in(team, "secret-courier-watch")})
+		Eventually(func() (string, error) {
+			return hub.Kubectl(ctx, nil, "get", "clusterdeliveries", "-n", rig.ControllerNamespace, "-o", "yaml")
+		}).Should(ContainSubstring(team + "/far"))
+		// The ledger names the cluster for some minutes more, which this spec does not wait for.
+		Expect(controller.Stop()).To(Succeed())
+		remove(hub, &corev1.ConfigMap{ObjectMeta: in(rig.ControllerNamespace, ledgerPart)})
+		start(flag, "--single-tenant")
+		rotate(src, "v2")
+		Eventually(courier).WithArguments("status", "git", "-n", home).Should(HaveField("Out", containAll("no wave begins", team)))
+		succeeds("unregister", team+"/far", "--forget")
+		Eventually(token(east, "git")).Should(Equal("v2"))
 	})
 
 	It("composes, delivers to the hub, and serves its metrics, with two shards and Roles alone", extended, func() {

@@ -59,7 +59,7 @@ type pipeline struct {
 	deliveries []*delivery
 }
 
-var errScopeChanged = errors.New("other namespaces can be read than before")
+var errScopeChanged = errors.New("the scope has changed")
 
 // runPipeline builds a pipeline and runs it. It returns when ctx ends, a job fails, the scope changes, or the hub's etcd is found to have been restored.
 func (r *replica) runPipeline(ctx context.Context) error {
@@ -88,6 +88,7 @@ func (r *replica) runPipeline(ctx context.Context) error {
 		_ = p.view.ConfirmHistory(ctx)
 		return errScopeChanged
 	})
+	tasks.Go(func() error { return p.awaitForgotten(ctx) })
 	restore := p.view.Run(ctx, func(snapshot routing.Snapshot) {
 		isFirst := p.world.Load() == nil
 		p.setWorld(p.newWorld(snapshot))
@@ -132,7 +133,7 @@ func (r *replica) newPipeline(ctx context.Context) (_ *pipeline, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := p.findHiddenClusters(ctx); err != nil {
+	if p.scope.HidingClusters, err = p.hidingClusters(ctx); err != nil {
 		return nil, err
 	}
 	if p.view, err = r.newHub(ctx, p.scope, p.ledger.Contents().Ledger); err != nil {

@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/secret-courier/secret-courier/internal/kube"
 	"github.com/secret-courier/secret-courier/pkg/internal/model"
 	"github.com/secret-courier/secret-courier/pkg/internal/report/records"
 	"github.com/secret-courier/secret-courier/remote"
@@ -21,14 +22,14 @@ func (p *pipeline) readRecords(ctx context.Context) (map[remote.ID]*records.Reco
 	return p.records.Read(ctx, p.scope.Namespaces(), "")
 }
 
-// findHiddenClusters notes in the scope which of the forbidden namespaces had clusters. The ledger names those that the last pipeline knew, and the others have records by now.
-func (p *pipeline) findHiddenClusters(ctx context.Context) error {
+// hidingClusters returns the forbidden namespaces that had clusters, sorted. The ledger names those that the last pipeline knew, and the others have records by now.
+func (p *pipeline) hidingClusters(ctx context.Context) ([]string, error) {
 	if len(p.scope.Forbidden) == 0 {
-		return nil
+		return nil, nil
 	}
 	stored, err := p.records.Read(ctx, []string{p.options.Namespace}, "")
 	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("list the ClusterDelivery objects: %w", err)
+		return nil, fmt.Errorf("list the ClusterDelivery objects: %w", err)
 	}
 	hiding := sets.New[string]()
 	for id := range sets.KeySet(stored).Union(sets.KeySet(p.ledger.Unseen())) {
@@ -36,7 +37,16 @@ func (p *pipeline) findHiddenClusters(ctx context.Context) error {
 			hiding.Insert(id.Namespace)
 		}
 	}
-	p.scope.HidingClusters = sets.List(hiding)
+	return sets.List(hiding), nil
+}
+
+// awaitForgotten returns errScopeChanged once somebody has forgotten every cluster of a forbidden namespace, so that rollouts stop waiting for those.
+func (p *pipeline) awaitForgotten(ctx context.Context) error {
+	for len(p.scope.HidingClusters) > 0 && kube.Sleep(ctx, scopeInterval) {
+		if hiding, err := p.hidingClusters(ctx); err == nil && len(hiding) < len(p.scope.HidingClusters) {
+			return errScopeChanged
+		}
+	}
 	return nil
 }
 

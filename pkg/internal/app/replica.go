@@ -57,7 +57,7 @@ func (r *replica) run(ctx context.Context) error {
 		case ctx.Err() != nil:
 		case errors.Is(err, errScopeChanged):
 			failures, r.stopped = 0, time.Now()
-			log.Info("Other namespaces can be read than before; reading the hub again", "namespaces", r.scopes.scope.Namespaces())
+			log.Info("The watched namespaces have changed; reading the hub again", "namespaces", r.scopes.scope.Namespaces())
 		case err == nil:
 			failures = 0
 			log.Info("The hub has gone back in time, as after a restore of its etcd; reading it again. Copies that are newer than it are held")
