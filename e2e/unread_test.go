@@ -53,6 +53,26 @@ var _ = Describe("A cluster that has not been read since a restart", func() {
 		Expect(token(west, "git")()).To(Equal("own"))
 	})
 
+	It("counts for a deleted source that had selected it, if its record is lost", extended, func() {
+		link, credentials := relayTo(west)
+		register("west", credentials)
+		register("east", east.Credentials)
+		secret, controller := source("git", keys{"clusters": "west"}), start()
+		delivered("git")
+		awaitLedger()
+		Expect(controller.Stop()).To(Succeed())
+		link.Cut()
+		remove(hub, secret)
+		deleteAll(hub, api.Group, api.GroupVersion.Version, "ClusterDelivery")
+		start()
+		Eventually(clusterState("west")).Should(say(api.ReasonClusterUnreachable))
+		Expect(courier("wait", "git", "-n", home, "--for=removed", "--timeout=5s")).To(fail())
+		Eventually(waitsOnce).WithArguments("git", "--for=removed").Should(fail("1 copy remains", home+"/west"))
+		link.Restore()
+		succeeds("wait", "git", "-n", home, "--for=removed", "--timeout=1m")
+		Expect(token(west, "git")()).To(Equal(absent))
+	})
+
 	It("counts for a source that its record lacks, since the hub may have been restored", long, func() {
 		link, credentials := relayTo(west)
 		register("west", credentials)

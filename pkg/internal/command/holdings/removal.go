@@ -13,6 +13,7 @@ import (
 	"github.com/secret-courier/secret-courier/pkg/internal/report/records"
 	"github.com/secret-courier/secret-courier/pkg/internal/report/status"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/routing"
+	"github.com/secret-courier/secret-courier/remote"
 )
 
 // Removal is the evidence on whether the copies of a deleted source have gone from every cluster.
@@ -83,7 +84,11 @@ func (r Removal) checkRecordsAreCurrent(name model.Key) error {
 	case len(stored.ByID) == 0 && (info == nil || info.HasClusters):
 		return errors.New("cannot tell whether copies remain, since no cluster has a record; " + NoRecordsHint)
 	}
+	recorded := 0
 	for id, record := range stored.ByID {
+		if id != remote.InCluster && record.Reason != api.ReasonDeregistered {
+			recorded++
+		}
 		switch {
 		case !records.OmitsLeftovers(record):
 		case record.Reason == api.ReasonDeregistered:
@@ -97,6 +102,9 @@ func (r Removal) checkRecordsAreCurrent(name model.Key) error {
 	}
 	if notes := words.UnknownKinds("the controller", info.UnknownKinds); len(notes) > 0 {
 		return fmt.Errorf("cannot tell whether copies remain, since %s", notes[0])
+	}
+	if recorded < info.Clusters {
+		return fmt.Errorf("cannot tell whether copies remain, since only %d of %d clusters have a record; if this lasts, %s", recorded, info.Clusters, NoRecordsHint)
 	}
 	for id, removals := range info.RemovalsByCluster() {
 		copies, mayBeOurs := 0, false

@@ -116,6 +116,7 @@ func TestWhetherARemovalIsComplete(t *testing.T) {
 
 		"some records may not be read": {func(e *evidence) { e.Records.OnlyIn = []string{"a"} }, "^fail: .*no copy that you can see"},
 		"no cluster has a record":      {func(e *evidence) { e.Records.ByID = nil }, "^wait.*no cluster has a record"},
+		"one cluster lacks its record": {func(e *evidence) { e.Controller.Clusters = 2 }, "^wait.*only 1 of 2 clusters"},
 		"no cluster is registered":     {func(e *evidence) { e.Records.ByID, e.Controller.HasClusters = nil, false }, "^done"},
 		"a record omits leftovers":     {func(e *evidence) { e.east.Leftovers = 1 }, "^wait.*no room for all"},
 		"a cluster was never seen":     {func(e *evidence) { e.east.Listed = false }, "^done.*one from before: a/east$"},

@@ -68,6 +68,8 @@ type Info struct {
 	SilentShards []int `json:"silentShards,omitempty"`
 	// HasClusters is set if any cluster is registered. A command then knows that there should be ClusterDelivery objects.
 	HasClusters bool `json:"hasClusters,omitempty"`
+	// Clusters counts those that are to have one, apart from the hub. Format 2 lacks it.
+	Clusters int `json:"clusters,omitempty"`
 
 	// Census tells whether the status objects are complete and up to date. A release that stores no outlines leaves it out.
 	Census *outline.Census `json:"census,omitempty"`
@@ -103,6 +105,11 @@ func New(world *routing.World, removals map[remote.ID][]model.Removal) *Info {
 		HasClusters: len(world.Clusters) > 1, // The hub is one.
 		Scope:       world.Scope, UnknownKinds: world.UnknownKinds, Inventories: world.Inventories(),
 		Removals: map[string][]model.Removal{},
+	}
+	for id, cluster := range world.Clusters {
+		if id != remote.InCluster && policy.Believes(cluster.Project()) {
+			info.Clusters++
+		}
 	}
 	size := 0
 	for _, id := range slices.SortedFunc(maps.Keys(removals), model.CompareIDs) {

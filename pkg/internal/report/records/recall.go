@@ -65,13 +65,13 @@ func recall(record *Record, world *routing.World, recorded map[model.Key]string)
 	return model.RecordedCopies{Copies: plan.Presume(copies, world, world.Clusters[id], unrecorded), Listed: record.Listed}
 }
 
-// recallLost stands in for a record that an earlier run has written, and that has gone. Any source that had a status then may have copies.
+// recallLost stands in for a record that an earlier run has written, and that has gone. Any source that had a status then may have copies, and so may one that has been deleted.
 func recallLost(id remote.ID, world *routing.World, recorded map[model.Key]string) model.RecordedCopies {
 	sources := slices.DeleteFunc(slices.Concat(world.Reaching(id), world.Suspended(id)), func(src *source.Source) bool {
 		_, hadStatus := recorded[src.Name]
 		return !hadStatus
 	})
-	copies := plan.Presume(nil, world, world.Clusters[id], sources)
+	copies := plan.Presume(nil, world, world.Clusters[id], append(sources, world.Departed(world.Clusters[id])...))
 	for _, presumed := range copies {
 		presumed.RecordLost = true
 	}

@@ -254,7 +254,7 @@ func (w *Writer) resume(ctx context.Context, objects []*api.ClusterDelivery) {
 // presumeLost tells the worker of each cluster that has lost its record which copies may be there.
 func (w *Writer) presumeLost(found map[remote.ID]*Record, versions map[model.Key]string) {
 	world := w.currentWorld()
-	if w.options.WasRegistered == nil || len(versions) == 0 {
+	if w.options.WasRegistered == nil {
 		return
 	}
 	for id, cluster := range world.Clusters {

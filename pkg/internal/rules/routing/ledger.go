@@ -87,22 +87,37 @@ func (s *Snapshot) mayHaveSentConfigMaps() bool {
 	return false
 }
 
-// NamespacesOfDeleted returns the namespaces in which a source that has gone may still have a copy on a cluster.
-// Credentials for single namespaces find a copy only where they are told to look.
-func (w *World) NamespacesOfDeleted(cluster *remote.Cluster) (namespaces []string) {
+// Departed returns a stand-in for each source that has gone, and may still have a copy on a cluster.
+// That has the source's last accepted namespaces. The name of its copies is not remembered, so they have its own.
+func (w *World) Departed(cluster *remote.Cluster) (standIns []*source.Source) {
+	id := cluster.ID
 	for name, remembered := range w.Ledger.Sources {
-		if remembered.End == "" || !remembered.Cleared.IsZero() || remembered.Accepted == nil {
+		if remembered.End == "" || !remembered.Cleared.IsZero() || remembered.Accepted == nil || !w.directory.permits(name.Namespace, id) {
 			continue
 		}
 		spec := remembered.Accepted.Spec()
+		isInScope := id.Namespace == name.Namespace || w.Policy.SingleTenant || spec.ClusterNamespaces.Match(id.Namespace)
 		isNamed := func(entry string) bool {
-			return entry == cluster.ID.Name || entry == cluster.ID.String() || remembered.Meant.cluster(entry) == cluster.ID
+			return (isInScope && entry == id.Name) || entry == id.String() || remembered.Meant.cluster(entry) == id
 		}
-		if !slices.ContainsFunc(spec.Clusters, isNamed) && (spec.ClusterSelector == nil || !selects(spec.ClusterSelector, cluster)) {
+		if !slices.ContainsFunc(spec.Clusters, isNamed) && (!isInScope || spec.ClusterSelector == nil || !selects(spec.ClusterSelector, cluster)) {
 			continue
 		}
-		reach := w.Reach(name.Namespace, source.Secret, cluster.ID)
-		for _, namespace := range spec.Namespaces.Names {
+		spec.ClusterSelector, spec.CopyName, spec.OnDelete = nil, name.Name, remembered.OnDelete
+		if remembered.HadConfigMaps {
+			spec.CopyName = source.ConfigMap.Qualify(name.Name)
+		}
+		standIns = append(standIns, &source.Source{Name: name, Spec: spec})
+	}
+	return standIns
+}
+
+// NamespacesOfDeleted returns the namespaces in which a source that has gone may still have a copy on a cluster.
+// Credentials for single namespaces find a copy only where they are told to look.
+func (w *World) NamespacesOfDeleted(cluster *remote.Cluster) (namespaces []string) {
+	for _, src := range w.Departed(cluster) {
+		reach := w.Reach(src.Name.Namespace, source.Secret, cluster.ID)
+		for _, namespace := range src.Spec.Namespaces.Names {
 			if reach.Includes(namespace) {
 				namespaces = append(namespaces, namespace)
 			}
