@@ -93,7 +93,7 @@ var _ = Describe("A Secret of an Argo CD project", func() {
 			delivered(name)
 			Expect(token(east, name)()).To(Equal("v1"))
 		}
-		Expect(succeeds("plan", "-n", home)).To(ContainSubstring("2 up to date, 0 waiting"))
+		Eventually(courier).WithArguments("plan", "-n", home).Should(passWith("2 up to date, 0 waiting"))
 		Expect(uids(west)()).To(BeEmpty())
 	})
 

@@ -83,6 +83,10 @@ func keepsTrusting(cluster *rig.Cluster, a authority) (stop func()) {
 	reader.Go(func() {
 		for last := ""; !stopped.Load(); time.Sleep(10 * time.Millisecond) {
 			bundle, err := bundleOn(cluster)()
+			if apierrors.IsNotFound(err) {
+				// The copy may have changed its kind between the reads of the two kinds.
+				bundle, err = bundleOn(cluster)()
+			}
 			if err != nil || (bundle != last && !a.isTrustedBy(bundle)) {
 				broken.Store(true)
 			}

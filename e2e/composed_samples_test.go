@@ -125,6 +125,7 @@ var _ = Describe("A composed sample", func() {
 		rolls := templatesSeen()
 		start()
 		succeeds("wait", origin+"/database", "--timeout=1m")
+		awaitNoRestartDue(east, "database")
 		writes := writesSince(east)
 
 		remove(hub, made)

@@ -180,7 +180,7 @@ var _ = Describe("Inputs", func() {
 		Expect(controller.Stop()).To(Succeed())
 		Expect(watcher.Log()).NotTo(haveRow("view", "Pending"))
 		rotate(input, "v2")
-		Eventually(watcher.Log, "15s").Should(haveRow("view", "Pending"))
+		Eventually(watcher.Log).Should(haveRow("view", "Pending"))
 	})
 
 	It("count for wait, status and plan as they are now, and are fetched only while a source uses them", long, func() {

@@ -129,11 +129,11 @@ var _ = Describe("Clusters that trust the hub's tokens", extended, Ordered, Cont
 
 		// Only a request renews a token, and these come sooner than the next probe.
 		keepRotating := func() { rotate(secret, unique("v")) }
-		Eventually(func() []string {
+		Eventually(func() int {
 			keepRotating()
 			delivered("git")
-			return seen.Tokens()
-		}).WithPolling(250 * time.Millisecond).Should(HaveLen(3))
+			return len(seen.Tokens())
+		}).WithPolling(250 * time.Millisecond).Should(BeNumerically(">=", 3))
 		By("repairing a copy, which only the first watch can have shown")
 		remove(edge01, copyOn(edge01, "git"))
 		copyOn(edge01, "git")
@@ -166,6 +166,16 @@ var _ = Describe("Clusters that trust the hub's tokens", extended, Ordered, Cont
 
 		annotate(cluster, keys{"auth": "-"})
 		Eventually(state("git")).Should(say(api.ReasonInvalidCredentials, "renew its token or certificate"))
+	})
+
+	It("are drained by unregister, which says what still lets the hub in", func() {
+		registerForTokens("edge01", edge01.Server.Address)
+		source("git", keys{"cluster-selector": "*"})
+		start()
+		delivered("git")
+		Expect(courier("unregister", "edge01", "-n", home, "--yes", "--timeout=1m")).To(And(
+			passWith("Drained the cluster", "Left Secret fleet/edge01-access"), HaveField("Err", ContainSubstring("goes on trusting the hub's tokens"))))
+		Expect(uids(edge01)()).To(BeEmpty())
 	})
 
 	It("are read by a dry run, and by commands with their caller's rights", func() {

@@ -20,6 +20,7 @@ var _ = Describe("register looks ahead", func() {
 		start()
 		delivered("git")
 		delivered("kept")
+		Eventually(published).ShouldNot(BeEmpty())
 		narrowing := registeringEast("--namespaces", home)
 		complaint := []string{dropped + "/git (from " + home + "/git)", api.AnnotationNamespaces, "prune --cluster " + home + "/edge"}
 		refused(narrowing, complaint...)

@@ -120,6 +120,8 @@ var _ = Describe("restart", func() {
 		Eventually(rolls).Should(Equal(once))
 
 		By("a restart of the controller, and a GitOps tool that replaces the object")
+		awaitNoRestartDue(east, first.Name)
+		awaitNoRestartDue(east, second.Name)
 		Expect(controller.Stop()).To(Succeed())
 		controller = start()
 		edit(east, newDeployment("volume", nil), func(d *appsv1.Deployment) {

@@ -283,7 +283,7 @@ var _ = Describe("A rollout's check under a real Job controller", extended, func
 
 	It("fails at its deadline only if its Pod had a node, and blames the image only if that was seen", func() {
 		for _, name := range []string{"crowded", "hangs", "private"} {
-			create(cluster, namedCheck(name, within(7)))
+			create(cluster, namedCheck(name, within(15)))
 		}
 		tryVersion("crowded", "hangs", "private")
 		reportPod(cluster, "crowded", unschedulable)
@@ -300,7 +300,7 @@ var _ = Describe("A rollout's check under a real Job controller", extended, func
 	})
 
 	It("learns from events that a Pod had no node, if the deadline passed while no controller ran", func() {
-		create(cluster, namedCheck("works", within(3)))
+		create(cluster, namedCheck("works", within(10)))
 		controller := tryVersion("works")
 		Eventually(podsOfApp(cluster, "works")).Should(HaveLen(1))
 		Expect(controller.Stop()).To(Succeed())

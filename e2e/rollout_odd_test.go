@@ -49,8 +49,8 @@ var _ = Describe("A rollout and an odd cluster", func() {
 		binding := admitOnly(west, "object.data.token != 'djI='") // That is v2 in base64.
 		rotate(secret, "v2")
 		Expect(waitFor("git")).To(failBeforeTimeout("RolledBack", home+"/west", "version 2 has failed on this cluster", "ValidatingAdmissionPolicy"))
-		Expect(tokens("git")()).To(Equal("v2 v1"))
-		Expect(succeeds("status", "git", "-n", home)).To(containAll(
+		Eventually(tokens("git")).Should(Equal("v2 v1"))
+		Eventually(succeeds).WithArguments("status", "git", "-n", home).Should(containAll(
 			"Version 2 is the stable one", "Version 2 has failed on "+home+"/west", "Version 2 is on 2 clusters", "Version 1 is on 1 cluster: "+home+"/west"))
 
 		remove(west, binding)

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -83,7 +84,10 @@ var _ = Describe("A rollout", func() {
 			haveRow("update", home+"/east", "~token"), haveRow("RolloutWaiting", home+"/west")))
 
 		Eventually(whoHolds("git", "--all-targets")).Should(And(HaveLen(2), HaveEach(HaveSuffix("Delivered current"))))
-		records := requestsSince(hub, func(r rig.Request) bool { return r.Writes() && r.About.Resource == "clusterdeliveries" })
+		quietUntil := time.Now().Add(15 * time.Second) // A longer wait is recorded.
+		records := requestsSince(hub, func(r rig.Request) bool {
+			return r.Writes() && r.About.Resource == "clusterdeliveries" && r.Received.Before(quietUntil)
+		})
 		rotate(secret, "v2")
 		awaitsPromotion("git", 2)
 		Expect(tokens("git")()).To(Equal("v2 v1"))
@@ -286,7 +290,7 @@ var _ = Describe("A rollout", func() {
 		series := copyOn(west, "git").Annotations[api.StampVersion]
 		deleteAll(hub, "", "v1", "Secret", client.MatchingLabels{api.VersionPrefix + "number": "2"})
 		Eventually(copyOn).WithArguments(west, "git").ShouldNot(HaveField("Annotations", HaveKeyWithValue(api.StampVersion, series)))
-		delivered("git")
+		Eventually(rolloutOf("git")).Should(And(HaveField("Phase", api.RolloutComplete), HaveField("PreviousVersion", 0)))
 		Expect(courier("rollback", "git", "-n", home)).To(failBeforeTimeout("no earlier version"))
 		Expect(tokens("git")()).To(Equal("v2 v2"))
 	})

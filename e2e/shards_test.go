@@ -215,7 +215,7 @@ var _ = Describe("Shards", func() {
 		rotate(secret, "v4")
 		delivered("git")
 		Expect(serves(two)()).To(HaveLen(2))
-		Expect(history()).To(Equal([]string{"v1", "v2", "v3", "v4"}))
+		Eventually(history).Should(Equal([]string{"v1", "v2", "v3", "v4"}))
 		Eventually(recordedBy).WithArguments(westName).Should(Equal("1-of-2"))
 		Eventually(func() ([]corev1.ConfigMap, error) {
 			var reports corev1.ConfigMapList

@@ -58,6 +58,7 @@ var _ = Describe("On a terminal", extended, func() {
 		Eventually(state("git")).Should(say(api.ReasonClusterUnreachable))
 		Eventually(func() string { return courier("clusters", "-A").Out }).Should(haveRow(home+"/"+site+"b", "ClusterUnreachable"))
 		Eventually(func() string { return courier("history", home+"/registry-credentials").Out }).Should(haveRow("1"))
+		Eventually(whoHolds("--cluster", site+"a")).Should(And(HaveLen(2), HaveEach(ContainSubstring(" Delivered "))))
 
 		for args, want := range map[string]OmegaMatcher{
 			"clusters -A":                             And(haveRow(`\S+…\S+-zone-b`, "ClusterUnreachable"), ContainSubstring("-o wide adds")),

@@ -173,7 +173,7 @@ var _ = Describe("unregister", func() {
 		objects := accountObjects(east)
 		relay.Cut()
 		Eventually(clusterState("edge")).Should(say(api.ReasonClusterUnreachable))
-		refused(unregistering("--timeout=2s"), "ClusterUnreachable", "run this again", home+"/git")
+		Eventually(func() result { return courier(unregistering("--timeout=2s")...) }).Should(fail("ClusterUnreachable", "run this again", home+"/git"))
 		Expect(accountObjects(east)).To(Equal(objects))
 		relay.Restore()
 		Expect(succeeds(unregistering()...)).To(containAll("Left Cluster "+home+"/edge", "still registered"))

@@ -30,7 +30,7 @@ var _ = Describe("wait takes no Ready from before", func() {
 	var controller *rig.Process
 	BeforeEach(func() {
 		registerIn(home, "east", east.Credentials, keys{"env": "prod", "site": "a"})
-		controller = startProcess(hub.Server.Address)
+		controller = startProcess(hub.Server.Address, outlastsHub)
 	})
 
 	It("a cluster was labelled", func() {
@@ -94,7 +94,7 @@ var _ = Describe("wait takes no Ready from before an inventory", extended, func(
 		giveTo(createOnHub(home, "edge-kubeconfig", secretData{"value": west.Credentials}), "edge")
 		giveTo(createOnHub(home, "member-access", bearerWithCA("caBundle")), "member")
 		source("git", keys{"clusters": "east", "cluster-selector": "env=prod"})
-		controller := startProcess(hub.Server.Address, "--cluster-kinds=rancher,karmada")
+		controller := startProcess(hub.Server.Address, "--cluster-kinds=rancher,karmada", outlastsHub)
 		behind(controller, func() { setStatus(registerFromYAML(west, rancherCluster), `{ready: true}`) })
 		Expect(token(west, "git")()).To(Equal("v1"))
 		behind(controller, func() {
