@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
 	"time"
 
@@ -33,6 +34,26 @@ spec:
     - subjects: [{kind: User, user: {name: secret-courier}}]
       resourceRules: [{verbs: ["*"], apiGroups: ["*"], resources: ["*"], namespaces: ["*"], clusterScope: true}]
       nonResourceRules: [{verbs: ["*"], nonResourceURLs: ["*"]}]
+`
+
+// fewSeats lets the controller's user make about three writes at once, and refuses any more with a 429.
+const fewSeats = `
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: PriorityLevelConfiguration
+metadata: {name: few}
+spec:
+  type: Limited
+  limited: {nominalConcurrencyShares: 1, borrowingLimitPercent: 0, limitResponse: {type: Reject}}
+---
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata: {name: few}
+spec:
+  priorityLevelConfiguration: {name: few}
+  matchingPrecedence: 500
+  rules:
+    - subjects: [{kind: User, user: {name: secret-courier}}]
+      resourceRules: [{verbs: [create, update], apiGroups: [""], resources: [secrets], namespaces: ["*"]}]
 `
 
 // overload makes a cluster queue and then refuse every request of the controller's user, until relieve is called.
@@ -72,5 +93,26 @@ var _ = Describe("An overloaded cluster", extended, func() {
 		delivered("git")
 		Expect(lists()).NotTo(ContainElement(HaveField("Answer.Code", http.StatusOK)))
 		Expect(controller.Log()).NotTo(Or(ContainSubstring(logCannotUseCluster), ContainSubstring(string(api.ReasonClusterUnreachable))))
+	})
+
+	It("gets all of its copies although it takes only a few writes at once", func() {
+		const sources, namespaces = 20, 5
+		busy := spare()
+		must(busy.Kubectl(ctx, []byte(fewSeats), "apply", "-f", "-"))
+		must(busy.Kubectl(ctx, nil, "wait", "--for=condition=Dangling=False", "flowschema/few"))
+		for i := range namespaces {
+			newNamespace(busy, fmt.Sprint("team-", i), nil)
+		}
+		register("busy", busy.Credentials)
+		for i := range sources {
+			source(fmt.Sprint("pull-", i), keys{"clusters": "busy", "namespaces": "team-*"})
+		}
+		refused := requestsSince(busy, func(r rig.Request) bool { return r.Answer.Code == http.StatusTooManyRequests })
+		controller := start()
+		for i := range sources {
+			delivered(fmt.Sprint("pull-", i))
+		}
+		Eventually(refused).ShouldNot(BeEmpty())
+		Expect(controller.Log()).NotTo(Or(ContainSubstring(logCannotUseCluster), ContainSubstring("May have written")))
 	})
 })

@@ -393,11 +393,13 @@ func (m *simulation) perform(at remote.ID, request reconcile.Request) (applied r
 		c.copy, c.writes = written, c.writes+1
 	case reconcile.Check:
 		applied.Check = reconcile.CheckResult{Verdict: c.check, Tried: c.check != model.Skipped, Why: model.NewProblem(api.ReasonPending, "its check has not passed")}
-		if c.stalls {
+		switch {
+		case c.stalls:
 			applied.Check.Tried = false
-		} else if c.check == model.Unproven && strings.Contains(c.holds(), "bad") {
+		case c.check != model.Unproven:
+		case strings.Contains(c.holds(), "bad"):
 			applied.Check.Verdict = model.Failed
-		} else if c.check == model.Unproven && !strings.Contains(c.holds(), "slow") {
+		case !strings.Contains(c.holds(), "slow"):
 			applied.Check.Verdict, applied.Check.Why = model.Healthy, nil
 		}
 	}

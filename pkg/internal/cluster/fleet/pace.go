@@ -20,8 +20,9 @@ const (
 	sparePlaces = 2
 	// patience is how long an operation counts against the limit of all sources together. One that takes longer may hang, and must not keep the others waiting.
 	patience = time.Second
-	// overloadMemory is how long a 429 goes on limiting the operations of all sources together.
-	overloadMemory = 30 * time.Second
+	// recoveryStep is how long the ceiling takes to rise by one after a 429. Each refusal
+	// costs a Retry-After of a second or more, so trying for more after every round of answers would be far slower.
+	recoveryStep = 2 * time.Second
 )
 
 // pace is the state of one cluster. The zero value is that of an idle one.
@@ -31,8 +32,8 @@ type pace struct {
 	quickest time.Duration
 	// hasSlowed is set once an answer since then has been slow. The window then applies to all sources together.
 	hasSlowed bool
-	// ceiling bounds the operations of all sources together. It applies for overloadMemory after cutAt, which is when a 429 last lowered it.
-	ceiling float64
+	// ceiling bounds the operations of all sources together, and rises from cutAt, which is when a 429 last lowered it. It is zero if none has.
+	ceiling int
 	cutAt   time.Time
 	// refusals is the connection's count of 429s, as last seen.
 	refusals int64
@@ -47,8 +48,8 @@ func (p *pace) limit(now time.Time) int {
 	if p.hasSlowed {
 		limit = int(p.window) + sparePlaces
 	}
-	if now.Sub(p.cutAt) < overloadMemory {
-		limit = min(limit, int(p.ceiling))
+	if p.ceiling > 0 {
+		limit = min(limit, p.ceiling+int(now.Sub(p.cutAt)/recoveryStep))
 	}
 	return limit
 }
@@ -63,13 +64,10 @@ func (p *pace) noteAnswer(took time.Duration, running int) {
 	p.window = min(max(cmp.Or(p.window, firstWindow)+step, queuedAtServer), parallelPerSource)
 }
 
-// noteSuccess raises the ceiling by one for each round of operations.
-func (p *pace) noteSuccess() { p.ceiling = min(p.ceiling+1/max(p.ceiling, 1), parallelJobs) }
-
 // noteRefusals halves the operations if the server has sent a 429 since the last call. One that began before the last cut says nothing new.
 func (p *pace) noteRefusals(refusals int64, began time.Time, running int, now time.Time) {
 	if refusals > p.refusals && !began.Before(p.cutAt) {
-		p.ceiling, p.cutAt = max(sparePlaces, float64(min(running, p.limit(now)))/2), now
+		p.ceiling, p.cutAt = max(sparePlaces, min(running, p.limit(now))/2), now
 	}
 	p.refusals = refusals
 }

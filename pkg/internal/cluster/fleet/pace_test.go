@@ -48,6 +48,29 @@ func TestA429HalvesTheWritesOfAllSourcesTogether(t *testing.T) {
 	})
 }
 
+func TestAfterA429ThePaceRisesWithTimeAndNotWithAnswers(t *testing.T) {
+	inBubble(t, 1, func(f *fixture) {
+		f.update(east, sources("many", 10*parallelJobs)...)
+		f.Take("east create *").Refuse(http.StatusTooManyRequests)
+		acceptRound := func() {
+			for _, name := range f.Open("east create *") {
+				accept(f.Take(name))
+			}
+		}
+		for range 5 {
+			acceptRound()
+		}
+		f.Expect(f.Open("east create *")).To(HaveLen(parallelJobs / 2))
+	})
+	cutAt := time.Now()
+	cut := pace{ceiling: sparePlaces, cutAt: cutAt}
+	for after, want := range map[time.Duration]int{0: sparePlaces, 3 * recoveryStep: sparePlaces + 3, time.Hour: parallelJobs} {
+		if got := cut.limit(cutAt.Add(after)); got != want {
+			t.Errorf("after %s: got %d, want %d", after, got, want)
+		}
+	}
+}
+
 func TestSlowAnswersLimitManySourcesTogether(t *testing.T) {
 	inBubble(t, 1, func(f *fixture) {
 		f.update(east, sources("many", 10*parallelJobs)...)

@@ -295,11 +295,7 @@ func (q *queue) finish(done *result) {
 // adjustPace takes the result of a job that has made requests, and still counts as running.
 func (q *queue) adjustPace(done *result) {
 	q.pace.noteRefusals(done.job.connection.Refusals(), done.began, len(q.running), done.ended)
-	if done.failure != nil {
-		return
-	}
-	q.pace.noteSuccess()
-	if !done.job.isLarge() {
+	if done.failure == nil && !done.job.isLarge() {
 		q.pace.noteAnswer(done.ended.Sub(done.began), len(q.running))
 	}
 }
