@@ -173,6 +173,27 @@ var _ = Describe("A controller that merely crashes", func() {
 })
 
 var _ = Describe("A new install", func() {
+	It("puts back no data from a source that Velero has only just created", extended, func() {
+		register("east", east.Credentials)
+		secret, controller := source("git", keys{"clusters": "east"}), start()
+		delivered("git")
+		Expect(controller.Stop()).To(Succeed())
+		remove(hub, secret)
+		start(secondInstall())
+
+		restored := plainSecret(home, "git", keys{"token": "v0"})
+		restored.Annotations, restored.Labels = secret.Annotations, keys{"velero.io/restore-name": "nightly"}
+		// Times have whole seconds, and the source must be later than the copy.
+		time.Sleep(time.Second)
+		create(hub, restored)
+		Eventually(state("git")).Should(say(api.ReasonHubRestored))
+		Expect(token(east, "git")()).To(Equal("v1"))
+
+		time.Sleep(2 * time.Second)
+		rotate(restored, "v2")
+		Eventually(token(east, "git")).Should(Equal("v2"))
+	})
+
 	It("puts back no data that is older than a copy, and drops no optional input that was left behind", func() {
 		register("east", east.Credentials)
 		allowRead("*")
