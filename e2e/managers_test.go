@@ -30,6 +30,35 @@ func importIntoRancher(name, shown string, cluster *rig.Cluster) *unstructured.U
 }
 
 var _ = Describe("Beside fleet managers,", func() {
+	It("plan --strict passes no change to one of their clusters unseen", extended, func() {
+		useInventoryHub()
+		serveKinds("rancher")
+		changeKindRights("apply", "rancher")
+		labelled := func(ring string) string {
+			return fmt.Sprintf("{apiVersion: provisioning.cattle.io/v1, kind: Cluster, metadata: {name: edge, namespace: %s, labels: {ring: %s}}}", home, ring)
+		}
+		importIntoRancher("edge", "edge", west)
+		must(hub.Kubectl(ctx, nil, "label", "clusters.provisioning.cattle.io", "edge", "-n", home, "ring=prod"))
+		source("git", keys{"cluster-selector": "ring=prod"})
+		start("--cluster-kinds=rancher")
+		delivered("git")
+		Eventually(published).ShouldNot(BeEmpty())
+
+		files := keys{"git": annotatedManifest("git", keys{"cluster-selector": "ring=prod"}), "edge": labelled("prod")}
+		base := "--base=" + writeManifests(GinkgoT().TempDir(), files)
+		for _, statusOnly := range []string{"--status-only", "--status-only=false"} {
+			plan := func(edge string, flags ...string) result {
+				changed := writeManifests(GinkgoT().TempDir(), overlaid(files, keys{"edge": edge}))
+				return planWith(hub.KubeconfigFile, "", append(flags, "-f", changed, "--strict", statusOnly)...)
+			}
+			Expect(plan(labelled("prod"), base)).To(And(HaveField("Code", 0), HaveField("Err", Not(ContainSubstring("Cluster "+home+"/edge")))))
+			Expect(plan(labelled("prod"))).To(And(HaveField("Code", 0), HaveField("Err", ContainSubstring("only --base shows"))))
+			Expect(plan(labelled("dev"), base)).To(fail("Cluster "+home+"/edge", "adds or alters"))
+			Expect(plan(labelled("dev"))).To(fail("Cluster "+home+"/edge", "adds or alters"))
+			Expect(plan("", base)).To(fail("Cluster "+home+"/edge", "deletes"))
+		}
+	})
+
 	It("HyperShift's Cluster and argocd-agent's Secret are no clusters, and no copy is lost or forgotten by that", func() {
 		twin := rig.NewClusterObject(home, "twin")
 		twin.Labels = keys{"env": "prod"}

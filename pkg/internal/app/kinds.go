@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/secret-courier/secret-courier/internal/kube"
 	"github.com/secret-courier/secret-courier/pkg/internal/report/controllerinfo"
@@ -83,8 +84,8 @@ func describedKinds(kinds controllerinfo.Kinds) ([]inventory.Kind, error) {
 	return described, nil
 }
 
-// NewInventories returns a provider for each of the kinds, in order of precedence. The one namespace may be empty, for all.
-func NewInventories(client *kube.Client, namespaces []string, kinds controllerinfo.Kinds) (all []remote.Inventory, _ error) {
+// tableOf returns those of the kinds that an entry describes, in order of precedence.
+func tableOf(kinds controllerinfo.Kinds) ([]inventory.Kind, error) {
 	table, err := describedKinds(kinds)
 	if err != nil {
 		return nil, err
@@ -96,6 +97,27 @@ func NewInventories(client *kube.Client, namespaces []string, kinds controllerin
 		} else if name != clusterprofile.Name {
 			return nil, fmt.Errorf("the controller has the kind of cluster %q, which this command lacks; use the controller's version of it", name)
 		}
+	}
+	return table, nil
+}
+
+// InventoryResources returns the resources whose objects are the clusters of the kinds.
+func InventoryResources(kinds controllerinfo.Kinds) (resources []schema.GroupResource, _ error) {
+	table, err := tableOf(kinds)
+	for _, kind := range table {
+		resources = append(resources, schema.ParseGroupResource(kind.Resource))
+	}
+	if slices.Contains(kinds.Builtin, clusterprofile.Name) {
+		resources = append(resources, clusterprofile.Resource)
+	}
+	return resources, err
+}
+
+// NewInventories returns a provider for each of the kinds, in order of precedence. The one namespace may be empty, for all.
+func NewInventories(client *kube.Client, namespaces []string, kinds controllerinfo.Kinds) (all []remote.Inventory, _ error) {
+	table, err := tableOf(kinds)
+	if err != nil {
+		return nil, err
 	}
 	for _, kind := range table {
 		listed := namespaces

@@ -24,6 +24,9 @@ import (
 // Name is what this kind of cluster is called in flags and in output.
 const Name = "clusterprofile"
 
+// Resource is that of a ClusterProfile.
+var Resource = v1alpha2.GroupVersion.WithResource(resource).GroupResource()
+
 const resource = "clusterprofiles"
 
 // New returns the inventory of one namespace of the hub, or of all if it is empty.
@@ -46,7 +49,7 @@ func New(hub *conn.Client, namespace string) (remote.Inventory, error) {
 			func() *v1alpha2.ClusterProfileList { return &v1alpha2.ClusterProfileList{} }), metav1.ListOptions{}),
 	)
 	return follow.New(follow.Options{
-		Name: Name, Resource: v1alpha2.GroupVersion.WithResource(resource).GroupResource(), Feed: feed, Describe: describe,
+		Name: Name, Resource: Resource, Feed: feed, Describe: describe,
 		MayName: func(secret *corev1.Secret) bool {
 			return len(secret.Data[tokenKey]) > 0 || follow.HasKubeconfig(secret)
 		},

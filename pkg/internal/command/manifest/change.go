@@ -12,7 +12,10 @@ import (
 )
 
 // Change is the manifests as a change leaves them, and as they were before it. Before is empty if that is not known.
-type Change struct{ After, Before []*Manifest }
+type Change struct {
+	After, Before             []*Manifest
+	CustomAfter, CustomBefore []*Custom
+}
 
 // All returns the manifests of both sides.
 func (c Change) All() []*Manifest { return slices.Concat(c.After, c.Before) }

@@ -40,6 +40,8 @@ type Manifest struct {
 	misplaced string
 	// foreign is set for an object of an unknown kind that has one of our keys. Its Secret is empty.
 	foreign bool
+	// custom is set for a custom resource of an unknown kind.
+	custom *Custom
 }
 
 // Name returns the namespace and name of the Secret, the Cluster or the Namespace.

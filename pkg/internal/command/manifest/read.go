@@ -30,7 +30,7 @@ var ourKey = regexp.MustCompile(`"` + regexp.QuoteMeta(api.Prefix) + `[-a-z]+"\s
 
 // ErrNothingToPlan is the error about files in which nothing concerns us.
 var ErrNothingToPlan = errors.New("-f: found no Secret; a manifest needs apiVersion: v1 and kind: Secret, " +
-	"or has to be a Certificate, SealedSecret, ExternalSecret or Cluster, or a ConfigMap that is an input")
+	"or has to be a Certificate, SealedSecret, ExternalSecret or Cluster API Cluster, or a ConfigMap that is an input")
 
 func (m *Manifest) concernsUs() bool {
 	return !m.foreign && (m.Kind != KindNamespace || source.NewHubNamespace(m.Secret) != nil)
@@ -80,9 +80,11 @@ func appendManifests(manifests []*Manifest, document json.RawMessage, number int
 		}
 	}
 	m, err := readObject(outline.TypeMeta, document)
-	if m == nil && len(outline.Items) == 0 && ourKey.Match(document) {
-		// It may be a misspelt kind, which must not pass for one that was checked.
-		m = &Manifest{Kind: outline.Kind, Secret: &corev1.Secret{}, foreign: true}
+	if m == nil && len(outline.Items) == 0 {
+		// One that has a key of ours may be of a misspelt kind, which must not pass for one that was checked.
+		if custom, foreign := readCustom(outline.TypeMeta, document), ourKey.Match(document); custom != nil || foreign {
+			m = &Manifest{Kind: outline.Kind, Secret: &corev1.Secret{}, custom: custom, foreign: foreign}
+		}
 	}
 	if m == nil || err != nil {
 		return manifests, err

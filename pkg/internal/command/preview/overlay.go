@@ -91,6 +91,7 @@ func newOverlay(ctx context.Context, hub *visibleHub, change manifest.Change, re
 			return nil, fmt.Errorf("read %s from the hub: %w", m.Subject(), hub.Explain(err))
 		}
 	}
+	r.checkInventories(change, hub.controller.Kinds, hub.view.Snapshot.Clusters)
 	o.uncertain = len(r.NotChecked) > remarked
 	if len(o.registrations)+len(o.drafts) > 0 {
 		if err := o.previewClusters(ctx); err != nil {

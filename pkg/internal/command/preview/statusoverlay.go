@@ -73,6 +73,7 @@ func newStatusOverlay(hub *recordedHub, change manifest.Change, r *Remarks) *sta
 		o.join(cluster)
 	}
 	r.checkDeletedNamespaces(change, &o.next)
+	r.checkInventories(change, hub.controller.Kinds, o.present.Clusters)
 	o.route()
 	return o
 }

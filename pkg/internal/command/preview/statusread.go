@@ -151,7 +151,7 @@ func listWherePermitted[Key comparable, Value any](resource string, counted outl
 			}
 			// A namespace that the census lacks has nothing to read.
 			if _, hasAny := counted[namespace]; hasAny || counted == nil {
-				missing.byKey[namespace] = fmt.Errorf("%w %s in namespace %s; get the role view there", errForbidden, resource, namespace)
+				missing.byKey[namespace] = fmt.Errorf("%w %s in namespace %s; get the role view there, or with --watch-namespaces the Role secret-courier-view", errForbidden, resource, namespace)
 			}
 			return nil
 		})
