@@ -74,8 +74,10 @@ func TestAProbeFindsAMirrorThatIsWrongWithinAMinute(t *testing.T) {
 				f.Expect(c.problemWithin(time.Minute)).To(ContainSubstring(test.want))
 				f.Expect(stream.CutOff()).To(BeTrue())
 
+				// A regular list may have come before a late probe.
+				listed := f.Count("east list namespaces")
 				time.Sleep(time.Second)
-				f.Expect(f.Count("east list namespaces")).To(Equal(2), "every resource is listed again")
+				f.Expect(f.Count("east list namespaces")).To(Equal(listed+1), "every resource is listed again")
 				f.holds("secrets", "3", "3")
 				f.Take("east list secrets").List(dbAt("3"))
 				f.Expect(c.observed()).To(And(beLoaded(), HaveField("Secrets", HaveKeyWithValue(dbKey, HaveField("ResourceVersion", "3")))))
