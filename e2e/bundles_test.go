@@ -258,6 +258,21 @@ var _ = Describe("A bundle", func() {
 		Entry("as ConfigMaps, if one has an input of its own", "root, ca-${cluster.name}?", true),
 	)
 
+	It("sends no CA that was rolled back once that is taken out", extended, func() {
+		registerBoth()
+		bundle(keys{"from": "root", "rollout": "1", "rollout-soak": "0s", "rollout-promotion": "manual"})
+		start()
+		awaitBundle()
+		replaceAuthority(root, next.pem)
+		Eventually(bundleOn(east)).Should(trust(old, next))
+		run("rollback")
+		Eventually(bundleOn(east)).Should(trust(old))
+		replaceAuthority(root, old.pem)
+		delivered("trust")
+		Expect(bundleOn(east)()).To(trust(old))
+		Expect(bundleOn(west)()).To(trust(old))
+	})
+
 	It("is a ConfigMap for a BackendTLSPolicy, as in the sample", func() {
 		const origin = "backend-pki"
 		allowConfigMaps(east)

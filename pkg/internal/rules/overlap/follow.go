@@ -18,6 +18,9 @@ type Present struct {
 	Overlap time.Duration
 	// Rolling is set while the source's rollout has not brought its present content to every cluster.
 	Rolling bool
+	// Stable identifies that rollout's stable version, or is empty. RolledBack is set if every cluster has been sent back to it.
+	Stable     string
+	RolledBack bool
 	// Origins has the certificates of each origin, by key. It lacks an origin that cannot be read, or is in no valid content.
 	Origins map[Origin]map[string]certificate.Bundle
 	// Inputs is as in a Memory. It has an entry, if only an empty one, for each cluster that has content. Unknown has the source's other clusters.
@@ -69,15 +72,29 @@ func (m *Memory) Follow(present *Present, now time.Time) *Memory {
 	for origin, keys := range present.Origins {
 		for key, bundle := range keys {
 			for _, c := range bundle {
-				next.put(origin, key, Entry{Certificate: c})
+				next.put(origin, key, Entry{Certificate: c, CameAfter: m.cameAfter(present, origin, key, c)})
 			}
 		}
 	}
 	next.awaitRollout(present.Rolling, now)
+	// No cluster still trusts a certificate that was rolled back, and an overlap would send it to them all.
+	// It goes only with an edit that takes some certificate out, since its end makes a new version.
+	givesUp := present.RolledBack && next.has(func(entry Entry) bool { return entry.Left.Equal(now) })
 	next.drop(func(entry Entry) bool {
-		return !entry.Left.IsZero() && (isEnded || !entry.until(present.Length()).After(now))
+		hasFailed := givesUp && entry.CameAfter == present.Stable
+		return !entry.Left.IsZero() && (isEnded || hasFailed || !entry.until(present.Length()).After(now))
 	})
 	return next
+}
+
+// cameAfter returns the stable version if that is known to lack a certificate. It may well have those of an origin
+// that is new to the memory, since the memory may be new itself, and a cluster that joins adds its inputs to that version.
+func (m *Memory) cameAfter(present *Present, origin Origin, key string, c *certificate.Certificate) string {
+	_, isKnown := slices.BinarySearchFunc(m.Origins[origin][key], c, func(entry Entry, c *certificate.Certificate) int { return entry.Certificate.Compare(c.Identity) })
+	if isKnown || m.Origins[origin] == nil || m.Install != present.Install {
+		return ""
+	}
+	return present.Stable
 }
 
 // awaitRollout has the overlap of a certificate that leaves during a rollout begin when that is complete. Otherwise the last wave might have none.
@@ -131,6 +148,17 @@ func (m *Memory) put(origin Origin, key string, entry Entry) {
 	} else if left := keys[key][at].Left; !left.IsZero() && (entry.Left.IsZero() || entry.Left.After(left)) {
 		keys[key][at] = entry
 	}
+}
+
+func (m *Memory) has(matches func(Entry) bool) bool {
+	for _, keys := range m.Origins {
+		for _, entries := range keys {
+			if slices.ContainsFunc(entries, matches) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (m *Memory) drop(hasEnded func(Entry) bool) {

@@ -5,6 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -42,7 +45,7 @@ func delivered(memory *overlap.Memory, present *overlap.Present, cluster string)
 	return certificate.Union(bundle)
 }
 
-func throughJSON(t *rapid.T, memory *overlap.Memory) (read *overlap.Memory) {
+func throughJSON(t rapid.TB, memory *overlap.Memory) (read *overlap.Memory) {
 	text, err := json.Marshal(memory)
 	if err := errors.Join(err, json.Unmarshal(text, &read)); err != nil {
 		t.Fatal(err)
@@ -136,5 +139,38 @@ func TestClustersThatLoseAnInputShareItsCertificates(t *testing.T) {
 	text, err := json.Marshal((*overlap.Memory)(nil).Follow(present, start).Follow(&overlap.Present{Overlap: length}, start.Add(time.Hour)))
 	if der, _ := shared.MarshalText(); err != nil || bytes.Count(text, der) != 1 || bytes.Count(text, []byte(`"left"`)) != 2 {
 		t.Errorf("the memory is %s, with error %v", text, err)
+	}
+}
+
+func TestOnlyACertificateThatWasRolledBackLeavesWithNoOverlap(t *testing.T) {
+	all := map[string]*certificate.Certificate{}
+	for _, name := range []string{"old", "bad", "worse", "next"} {
+		all[name] = authority(t, name, start.AddDate(1, 0, 0))
+	}
+	// A step is the source's certificate and the stable version, with ! if the rollout stands rolled back.
+	for steps, want := range map[string]string{
+		"old/1 bad/1 old/1!":           "old",
+		"old/1 bad/1 next/1!":          "next old",
+		"old/1 bad/1 worse/1 old/1!":   "old",
+		"old/1 bad/1 worse/1 worse/1!": "bad old worse",
+		"old/1 bad/1 next/1":           "bad next old",
+		"old/1 next/1 bad/2 old/2!":    "next old",
+		"old/1! next/1!":               "next old",
+	} {
+		var memory *overlap.Memory
+		var present *overlap.Present
+		for i, step := range strings.Fields(steps) {
+			name, standing, _ := strings.Cut(step, "/")
+			stable, isRolledBack := strings.CutSuffix(standing, "!")
+			present = &overlap.Present{
+				Overlap: length, Rolling: true, Stable: stable, RolledBack: isRolledBack,
+				Origins: map[overlap.Origin]map[string]certificate.Bundle{overlap.Shared: {key: {all[name]}}},
+			}
+			memory = throughJSON(t, memory.Follow(present, start.Add(time.Duration(i)*time.Minute)))
+		}
+		got := slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(name string) bool { return !delivered(memory, present, "east").Has(all[name].Identity) })
+		if strings.Join(got, " ") != want {
+			t.Errorf("%s: got %s, want %s", steps, got, want)
+		}
 	}
 }

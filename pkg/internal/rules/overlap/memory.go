@@ -54,6 +54,8 @@ type Entry struct {
 	Left time.Time `json:"left,omitzero"`
 	// Waits is set while a rollout has yet to bring what replaces the certificate to every cluster. Left then moves to the end of that rollout.
 	Waits bool `json:"waits,omitempty"`
+	// CameAfter is the rollout's version that was stable when the certificate came, and so lacks it. It is empty if that is not known.
+	CameAfter string `json:"cameAfter,omitempty"`
 }
 
 // until returns when a certificate that has left goes from the copies.

@@ -52,6 +52,7 @@ func (r *Route) composeWithOverlap(snapshot *Snapshot, install model.Install, pr
 	}
 	present := next.present(install)
 	if snapshot.PreviewOverlaps && stored.Problem == nil {
+		present.Stable, present.RolledBack = snapshot.Rollouts[r.Source.Name].Standing()
 		memory := stored.Memory.Follow(present, snapshot.Taken)
 		next = next.withSource(r.given.Remembering(memory)).compose(snapshot, nil)
 	}

@@ -64,6 +64,14 @@ func (r *Rollout) Newest() *source.Staged {
 	return r.Contents[r.Status.Version]
 }
 
+// Standing identifies the stable version, if there is one, and reports whether the clusters have been sent back to it. The rollout may be nil.
+func (r *Rollout) Standing() (stable string, isRolledBack bool) {
+	if r == nil || r.Status.StableVersion == 0 {
+		return "", false
+	}
+	return r.Unchanged.Version.String(), r.Status.Phase == api.RolloutRolledBack
+}
+
 // FitsWaves reports whether the waves that have begun are still the first of a source's waves.
 func (a *Assignment) FitsWaves(spec *source.Rollout) bool {
 	return spec.Waves != nil && (a.Begun == nil || slices.Equal(a.Begun, WaveTexts(spec, len(a.Begun))))
