@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
 	"github.com/secret-courier/secret-courier/pkg/internal/command/poll"
 	"github.com/secret-courier/secret-courier/pkg/internal/command/words"
@@ -25,6 +27,8 @@ type Removal struct {
 	// Ledger has the sources that the hub remembers, unless LedgerErr says why it cannot be read.
 	Ledger    map[model.Key]*routing.Remembered
 	LedgerErr error
+	// Registered are the clusters that the ledger names.
+	Registered []remote.ID
 }
 
 // Verdict passes only if the hub remembers that the source has gone, no record has a copy of it, and the records are known to be complete.
@@ -84,11 +88,7 @@ func (r Removal) checkRecordsAreCurrent(name model.Key) error {
 	case len(stored.ByID) == 0 && (info == nil || info.HasClusters):
 		return errors.New("cannot tell whether copies remain, since no cluster has a record; " + NoRecordsHint)
 	}
-	recorded := 0
 	for id, record := range stored.ByID {
-		if id != remote.InCluster && record.Reason != api.ReasonDeregistered {
-			recorded++
-		}
 		switch {
 		case !records.OmitsLeftovers(record):
 		case record.Reason == api.ReasonDeregistered:
@@ -103,8 +103,8 @@ func (r Removal) checkRecordsAreCurrent(name model.Key) error {
 	if notes := words.UnknownKinds("the controller", info.UnknownKinds); len(notes) > 0 {
 		return fmt.Errorf("cannot tell whether copies remain, since %s", notes[0])
 	}
-	if recorded < info.Clusters {
-		return fmt.Errorf("cannot tell whether copies remain, since only %d of %d clusters have a record; if this lasts, %s", recorded, info.Clusters, NoRecordsHint)
+	if unrecorded := r.unrecorded(name); len(unrecorded) > 0 {
+		return fmt.Errorf("cannot tell whether copies remain on %s, for lack of a record; if this lasts, %s", words.FirstOf(unrecorded, 5), NoRecordsHint)
 	}
 	for id, removals := range info.RemovalsByCluster() {
 		copies, mayBeOurs := 0, false
@@ -120,6 +120,18 @@ func (r Removal) checkRecordsAreCurrent(name model.Key) error {
 		}
 	}
 	return nil
+}
+
+// unrecorded returns the clusters that a source may have reached, and that have no record. Their labels are not known, so any selector counts.
+func (r Removal) unrecorded(name model.Key) (clusters []string) {
+	remembered, isInUse, policy := r.Ledger[name], r.Controller.InUse.Contains(), r.Controller.Policy()
+	for _, id := range r.Registered {
+		if r.Records.ByID[id] == nil && remembered != nil && isInUse(id) && remembered.MayHaveAskedFor(name.Namespace, id, policy, func(labels.Selector) bool { return true }) {
+			clusters = append(clusters, id.String())
+		}
+	}
+	slices.Sort(clusters)
+	return clusters
 }
 
 // neverSeen returns the clusters on which the controller has never listed all of the copies.

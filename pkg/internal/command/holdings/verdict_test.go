@@ -15,6 +15,7 @@ import (
 	"github.com/secret-courier/secret-courier/pkg/internal/report/controllerinfo"
 	"github.com/secret-courier/secret-courier/pkg/internal/report/records"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/routing"
+	"github.com/secret-courier/secret-courier/pkg/internal/rules/source"
 	"github.com/secret-courier/secret-courier/remote"
 )
 
@@ -96,6 +97,14 @@ func TestWhetherARemovalIsComplete(t *testing.T) {
 		group.Source, group.Namespaces = cmp.Or(group.Source, "a/git"), namespaces
 		return func(e *evidence) { e.east.Groups = []api.TargetGroup{group} }
 	}
+	unrecorded := func(cluster string, isInUse bool) func(*evidence) {
+		return func(e *evidence) {
+			e.Registered, e.Ledger[git].Accepted = []remote.ID{remote.ParseID(cluster)}, &source.Targeting{ClusterSelector: "ring=prod"}
+			if isInUse {
+				e.Controller.InUse = e.Controller.InUse.With(e.Registered...)
+			}
+		}
+	}
 	removing := func(sources ...string) func(*evidence) {
 		return func(e *evidence) {
 			e.Controller.Removals = map[string][]model.Removal{"a/east": {{Copies: 4, Sources: sources}}}
@@ -114,15 +123,17 @@ func TestWhetherARemovalIsComplete(t *testing.T) {
 		"another source has a copy":     {holds(api.TargetGroup{Source: "a/db", Fate: "held", Holds: api.HoldsStale}, "app"), "^done"},
 		"a group names no namespace":    {holds(api.TargetGroup{Fate: "held", Holds: api.HoldsStale}), "^wait: 1 copy remains"},
 
-		"some records may not be read": {func(e *evidence) { e.Records.OnlyIn = []string{"a"} }, "^fail: .*no copy that you can see"},
-		"no cluster has a record":      {func(e *evidence) { e.Records.ByID = nil }, "^wait.*no cluster has a record"},
-		"one cluster lacks its record": {func(e *evidence) { e.Controller.Clusters = 2 }, "^wait.*only 1 of 2 clusters"},
-		"no cluster is registered":     {func(e *evidence) { e.Records.ByID, e.Controller.HasClusters = nil, false }, "^done"},
-		"a record omits leftovers":     {func(e *evidence) { e.east.Leftovers = 1 }, "^wait.*no room for all"},
-		"a cluster was never seen":     {func(e *evidence) { e.east.Listed = false }, "^done.*one from before: a/east$"},
-		"the same, with wrong counts":  {func(e *evidence) { e.east.Listed, e.east.Omitted = false, -1 }, "^done.*one from before: a/east$"},
-		"no controller is running":     {func(e *evidence) { e.Liveness.Down = "why" }, "^wait.*no controller is running"},
-		"a kind cannot be listed":      {func(e *evidence) { e.Controller.UnknownKinds = map[string]string{"ocm": "why"} }, "^wait.*of the kind ocm"},
+		"some records may not be read":   {func(e *evidence) { e.Records.OnlyIn = []string{"a"} }, "^fail: .*no copy that you can see"},
+		"no cluster has a record":        {func(e *evidence) { e.Records.ByID = nil }, "^wait.*no cluster has a record"},
+		"a cluster lacks its record":     {unrecorded("a/west", true), "^wait.*remain on a/west, for lack of a record"},
+		"another tenant's does":          {unrecorded("b/west", true), "^done"},
+		"one that is being deleted does": {unrecorded("a/west", false), "^done"},
+		"no cluster is registered":       {func(e *evidence) { e.Records.ByID, e.Controller.HasClusters = nil, false }, "^done"},
+		"a record omits leftovers":       {func(e *evidence) { e.east.Leftovers = 1 }, "^wait.*no room for all"},
+		"a cluster was never seen":       {func(e *evidence) { e.east.Listed = false }, "^done.*one from before: a/east$"},
+		"the same, with wrong counts":    {func(e *evidence) { e.east.Listed, e.east.Omitted = false, -1 }, "^done.*one from before: a/east$"},
+		"no controller is running":       {func(e *evidence) { e.Liveness.Down = "why" }, "^wait.*no controller is running"},
+		"a kind cannot be listed":        {func(e *evidence) { e.Controller.UnknownKinds = map[string]string{"ocm": "why"} }, "^wait.*of the kind ocm"},
 
 		"the ConfigMap names it":             {removing("a/git"), "^wait: a copy of a/git remains on a/east$"},
 		"the ConfigMap names only another":   {removing("a/db"), "^done"},

@@ -2,6 +2,8 @@ package wait
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/secret-courier/secret-courier/internal/kube"
@@ -51,7 +53,7 @@ func (w *Wait) readRemoval(ctx context.Context) (removal holdings.Removal, err e
 	if controller := removal.Controller; controller != nil {
 		var contents ledger.Contents
 		contents, removal.LedgerErr = ledger.Read(ctx, w.Hub.Client.Core, controller.Namespace, controller)
-		removal.Ledger = contents.Sources
+		removal.Ledger, removal.Registered = contents.Sources, slices.Collect(maps.Keys(contents.Registered))
 	}
 	return removal, err
 }

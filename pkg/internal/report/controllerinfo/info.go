@@ -68,8 +68,8 @@ type Info struct {
 	SilentShards []int `json:"silentShards,omitempty"`
 	// HasClusters is set if any cluster is registered. A command then knows that there should be ClusterDelivery objects.
 	HasClusters bool `json:"hasClusters,omitempty"`
-	// Clusters counts those that are to have one, apart from the hub. Format 2 lacks it.
-	Clusters int `json:"clusters,omitempty"`
+	// InUse has those that may have copies, and are not being deleted. A command must not do without their records. Format 2 lacks it.
+	InUse routing.Members `json:"clustersInUse,omitempty"`
 
 	// Census tells whether the status objects are complete and up to date. A release that stores no outlines leaves it out.
 	Census *outline.Census `json:"census,omitempty"`
@@ -106,11 +106,13 @@ func New(world *routing.World, removals map[remote.ID][]model.Removal) *Info {
 		Scope:       world.Scope, UnknownKinds: world.UnknownKinds, Inventories: world.Inventories(),
 		Removals: map[string][]model.Removal{},
 	}
+	var inUse []remote.ID
 	for id, cluster := range world.Clusters {
-		if id != remote.InCluster && policy.Believes(cluster.Project()) {
-			info.Clusters++
+		if life := cluster.Lifecycle; id != remote.InCluster && !life.IsNew() && (life == nil || !life.Deleting) {
+			inUse = append(inUse, id)
 		}
 	}
+	info.InUse = info.InUse.With(inUse...)
 	size := 0
 	for _, id := range slices.SortedFunc(maps.Keys(removals), model.CompareIDs) {
 		encoded, _ := json.Marshal(removals[id]) // Strings and numbers always encode.

@@ -14,7 +14,7 @@ import (
 // A cluster in an inventory is the first seven characters of the SHA-256 of its namespace/name, in base64.
 const storedInventories = `{
 	"install": "uid", "installCreated": "2001-09-09T01:46:40Z", "trustedNamespaces": ["ops"], "singleTenant": false,
-	"prune": false, "pruneBreaker": false, "pruneDelaySeconds": 0, "hasClusters": true, "clusters": 2,
+	"prune": false, "pruneBreaker": false, "pruneDelaySeconds": 0, "hasClusters": true, "clustersInUse": "hEctmA5zZF0DSg",
 	"clusterKinds": ["rancher", "ocm"],
 	"unknownKinds": {"ocm": "it is forbidden"},
 	"inventories": {"rancher": "zZF0DSghEctmA5", "ocm": "zZF0DSg"}

@@ -71,7 +71,11 @@ func recallLost(id remote.ID, world *routing.World, recorded map[model.Key]strin
 		_, hadStatus := recorded[src.Name]
 		return !hadStatus
 	})
-	copies := plan.Presume(nil, world, world.Clusters[id], append(sources, world.Departed(world.Clusters[id])...))
+	// The hub's own record goes with its last copy, so the lack of that is no loss.
+	if id != remote.InCluster {
+		sources = append(sources, world.Departed(world.Clusters[id])...)
+	}
+	copies := plan.Presume(nil, world, world.Clusters[id], sources)
 	for _, presumed := range copies {
 		presumed.RecordLost = true
 	}

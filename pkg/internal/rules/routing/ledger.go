@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/secret-courier/secret-courier/pkg/internal/model"
@@ -87,27 +88,35 @@ func (s *Snapshot) mayHaveSentConfigMaps() bool {
 	return false
 }
 
-// Departed returns a stand-in for each source that has gone, and may still have a copy on a cluster.
-// That has the source's last accepted namespaces. The name of its copies is not remembered, so they have its own.
+// MayHaveAskedFor reports whether the last accepted targeting of a source in home may take in a cluster. matches says whether a selector may match that.
+func (r *Remembered) MayHaveAskedFor(home string, id remote.ID, policy model.Policy, matches func(labels.Selector) bool) bool {
+	if r.Accepted == nil {
+		return false
+	}
+	spec := r.Accepted.Spec()
+	isInScope := id != remote.InCluster && (id.Namespace == home || policy.SingleTenant || spec.ClusterNamespaces.Match(id.Namespace))
+	isNamed := func(entry string) bool {
+		return (isInScope && entry == id.Name) || entry == id.String() || r.Meant.cluster(entry) == id
+	}
+	return !spec.Excludes(id) && (slices.ContainsFunc(spec.Clusters, isNamed) || (isInScope && spec.ClusterSelector != nil && matches(spec.ClusterSelector)))
+}
+
+// Departed returns a stand-in for each source that has gone, and may still have a copy on a cluster, and another if that may be a ConfigMap.
+// A stand-in has the source's last accepted namespaces. The name of its copies is not remembered, so they have its own.
 func (w *World) Departed(cluster *remote.Cluster) (standIns []*source.Source) {
-	id := cluster.ID
+	matches := func(selector labels.Selector) bool { return selects(selector, cluster) }
 	for name, remembered := range w.Ledger.Sources {
-		if remembered.End == "" || !remembered.Cleared.IsZero() || remembered.Accepted == nil || !w.directory.permits(name.Namespace, id) {
+		if remembered.End == "" || !remembered.Cleared.IsZero() || !w.directory.permits(name.Namespace, cluster.ID) ||
+			!remembered.MayHaveAskedFor(name.Namespace, cluster.ID, w.Policy, matches) {
 			continue
 		}
 		spec := remembered.Accepted.Spec()
-		isInScope := id.Namespace == name.Namespace || w.Policy.SingleTenant || spec.ClusterNamespaces.Match(id.Namespace)
-		isNamed := func(entry string) bool {
-			return (isInScope && entry == id.Name) || entry == id.String() || remembered.Meant.cluster(entry) == id
-		}
-		if !slices.ContainsFunc(spec.Clusters, isNamed) && (!isInScope || spec.ClusterSelector == nil || !selects(spec.ClusterSelector, cluster)) {
-			continue
-		}
 		spec.ClusterSelector, spec.CopyName, spec.OnDelete = nil, name.Name, remembered.OnDelete
+		standIns = append(standIns, &source.Source{Name: name, Spec: spec})
 		if remembered.HadConfigMaps {
 			spec.CopyName = source.ConfigMap.Qualify(name.Name)
+			standIns = append(standIns, &source.Source{Name: name, Spec: spec})
 		}
-		standIns = append(standIns, &source.Source{Name: name, Spec: spec})
 	}
 	return standIns
 }
@@ -116,7 +125,7 @@ func (w *World) Departed(cluster *remote.Cluster) (standIns []*source.Source) {
 // Credentials for single namespaces find a copy only where they are told to look.
 func (w *World) NamespacesOfDeleted(cluster *remote.Cluster) (namespaces []string) {
 	for _, src := range w.Departed(cluster) {
-		reach := w.Reach(src.Name.Namespace, source.Secret, cluster.ID)
+		reach := w.Reach(src.Name.Namespace, src.Spec.Kind(), cluster.ID)
 		for _, namespace := range src.Spec.Namespaces.Names {
 			if reach.Includes(namespace) {
 				namespaces = append(namespaces, namespace)
