@@ -53,8 +53,8 @@ var _ = Describe("Beside fleet managers,", func() {
 			}
 			Expect(plan(labelled("prod"), base)).To(And(HaveField("Code", 0), HaveField("Err", Not(ContainSubstring("Cluster "+home+"/edge")))))
 			Expect(plan(labelled("prod"))).To(And(HaveField("Code", 0), HaveField("Err", ContainSubstring("only --base shows"))))
-			Expect(plan(labelled("dev"), base)).To(fail("Cluster "+home+"/edge", "adds or alters"))
-			Expect(plan(labelled("dev"))).To(fail("Cluster "+home+"/edge", "adds or alters"))
+			Expect(plan(labelled("dev"), base)).To(fail("Cluster "+home+"/edge", "it alters"))
+			Expect(plan(labelled("dev"))).To(fail("Cluster "+home+"/edge", "it alters"))
 			Expect(plan("", base)).To(fail("Cluster "+home+"/edge", "deletes"))
 		}
 	})

@@ -109,6 +109,9 @@ var _ = Describe("The pull-request gate", func() {
 			haveRow("lose", home+"/old", home+"/west", "to be deleted"), ContainSubstring("1 to gain, 3 to lose; 0 waiting")))
 		Expect(fails(keys{"old": sourceManifest("old", names+"'east, wset'")})).To(containAll("1 ClusterNotFound", "1 held as TargetNotFound"))
 
+		encrypted := secretManifest("git", "annotations: {"+selects+"'ENC[AES256_GCM,data:eA==]'}", "data: {token: 'ENC[AES256_GCM,data:eA==]'}, sops: {}")
+		Expect(fails(keys{"git": encrypted})).To(ContainSubstring("not the same in -f and --base, and cannot be read"))
+
 		By("not passing for clusters whose records it may not read, nor without a controller")
 		platform := newNamespace(hub, unique("platform"), nil).Name
 		registerIn(platform, "north", west.Credentials, nil)

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"iter"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Change is the manifests as a change leaves them, and as they were before it. Before is empty if that is not known.
@@ -49,6 +51,27 @@ func (c Change) Deleted() []*Manifest {
 	return slices.DeleteFunc(slices.Clone(c.Before), func(m *Manifest) bool {
 		return m.foreign || (m.IsNamed() && (after[m.Object()] != nil || before[m.Object()] != m))
 	})
+}
+
+// Unreadable returns the manifests with our keys that are on only one side of the change, and too uncertain to plan with, as when
+// SOPS has encrypted their metadata. Nothing says what the change does to them. It returns none if there are no manifests from before.
+func (c Change) Unreadable() []*Manifest {
+	if len(c.Before) == 0 {
+		return nil
+	}
+	// One from before that has a name is planned as deleted, or gives way to a manifest that is judged itself.
+	unnamed := slices.DeleteFunc(slices.Clone(c.Before), (*Manifest).IsNamed)
+	changed := slices.Concat(onlyIn(c.After, c.Before), onlyIn(unnamed, c.After))
+	return slices.DeleteFunc(changed, func(m *Manifest) bool { return m.foreign || m.Forecast(nil, false).Obstacle == "" })
+}
+
+// onlyIn returns the manifests that have our keys, and that are not word for word among some others.
+func onlyIn(manifests, others []*Manifest) []*Manifest {
+	texts := sets.New([sha256.Size]byte{})
+	for _, m := range others {
+		texts.Insert(m.text)
+	}
+	return slices.DeleteFunc(slices.Clone(manifests), func(m *Manifest) bool { return texts.Has(m.text) })
 }
 
 // LeavesSecret reports whether the Secret normally stays when the object that makes it is deleted.

@@ -15,8 +15,6 @@ import (
 type Custom struct {
 	CustomKey
 	Labels, Annotations map[string]string
-	// Document is all of it, in JSON.
-	Document string
 }
 
 // CustomKey identifies a Custom. Its namespace is as the file has it.
@@ -39,7 +37,7 @@ func readCustom(kind metav1.TypeMeta, document json.RawMessage) *Custom {
 	name := types.NamespacedName{Namespace: object.Metadata.Namespace, Name: object.Metadata.Name}
 	return &Custom{
 		CustomKey: CustomKey{Resource: resource.GroupResource(), Kind: kind.Kind, NamespacedName: name},
-		Labels:    object.Metadata.Labels, Annotations: object.Metadata.Annotations, Document: string(document),
+		Labels:    object.Metadata.Labels, Annotations: object.Metadata.Annotations,
 	}
 }
 

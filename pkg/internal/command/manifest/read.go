@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -89,7 +90,9 @@ func appendManifests(manifests []*Manifest, document json.RawMessage, number int
 	if m == nil || err != nil {
 		return manifests, err
 	}
-	m.Document = number
+	if m.Document = number; ourKey.Match(document) {
+		m.text = sha256.Sum256(document)
+	}
 	return append(manifests, m), nil
 }
 
