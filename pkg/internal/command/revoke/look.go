@@ -19,6 +19,7 @@ import (
 	"github.com/secret-courier/secret-courier/pkg/internal/command/survey"
 	"github.com/secret-courier/secret-courier/pkg/internal/model"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/routing"
+	"github.com/secret-courier/secret-courier/pkg/internal/rules/source"
 )
 
 // Looker reads the clusters with the credentials that the hub has for them.
@@ -74,6 +75,9 @@ func (l Looker) Look(ctx context.Context, name model.Key) (*Look, error) {
 	if limit := look.changedOnHub(world.Routes[name]); report.DataChanged != nil && !limit.IsZero() && limit.Before(report.DataChanged.Time) {
 		report.DataChanged = new(metav1.NewTime(limit))
 	}
+	if report.DataChanged != nil && report.DataChanged.Time.Equal(source.BeforeAnyBackup) {
+		report.DataChanged = nil
+	}
 	return look, nil
 }
 
@@ -87,6 +91,8 @@ func (l *Look) changedOnHub(route *routing.Route) (edited time.Time) {
 	case edited.IsZero() || l.HasOverlap:
 		// The end of an overlap changes the copies too, but does not show that the present certificate has been replaced.
 		return edited
+	case route.Source.Spec.MayChangeUnedited():
+		return time.Time{}
 	case rollout == nil:
 	case len(rollout.History) == 0 || rollout.History[0].Ended == nil:
 		return time.Time{}

@@ -79,6 +79,11 @@ func MayVary(secret metav1.Object) bool {
 	return strings.Contains(annotations[api.AnnotationFrom], "$") || annotations[api.AnnotationSubstitute] != ""
 }
 
+// MayChangeUnedited reports whether a copy's data can change with no write to the source or an input: by a cluster's label, or by the deletion of an optional input.
+func (s *Spec) MayChangeUnedited() bool {
+	return s.NamesInputByLabel() || !s.Substitute.Empty() || slices.ContainsFunc(s.From, func(ref InputRef) bool { return ref.Optional })
+}
+
 // NamesInputByLabel reports whether an input depends on a label of the cluster.
 func (s *Spec) NamesInputByLabel() bool {
 	isLabel := func(variable content.Variable) bool { _, is := variable.Label(); return is }

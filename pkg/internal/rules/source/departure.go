@@ -45,10 +45,10 @@ func LastDataEdit(secret metav1.Object) (last time.Time) {
 	}
 	// Velero creates an object first, which resets those times, and puts them back only afterwards, if at all.
 	if _, isRestored := secret.GetLabels()["velero.io/restore-name"]; isRestored && last.Sub(secret.GetCreationTimestamp().Time).Abs() <= time.Second {
-		return beforeAnyBackup
+		return BeforeAnyBackup
 	}
 	return last
 }
 
-// beforeAnyBackup stands for the time of data that has come out of a backup of unknown age.
-var beforeAnyBackup = time.Unix(0, 0)
+// BeforeAnyBackup stands for the time of data that has come out of a backup of unknown age.
+var BeforeAnyBackup = time.Unix(0, 0)
