@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/secret-courier/secret-courier/pkg/internal/model"
 	"github.com/secret-courier/secret-courier/pkg/internal/rules/content"
 	"github.com/secret-courier/secret-courier/remote"
 )
@@ -95,11 +96,17 @@ func (m *machine) waveCoverage() *coverage {
 	}
 	for _, id := range clusters {
 		// A scout that was skipped is replaced only if it has not got the value. Otherwise one after another would get it, and none try it.
-		if isScout(id) && (m.Observed[id].Held == state.Version || !m.skipped[id]) {
+		if isScout(id) && m.mayHaveVersion(id) {
 			c.entrust(id)
 		}
 	}
 	return c
+}
+
+// mayHaveVersion reports whether a scout has the newest version, or may get it at any moment.
+func (m *machine) mayHaveVersion(scout remote.ID) bool {
+	observed := m.Observed[scout]
+	return observed.Held == m.state.Version || (!m.isDown(scout) && observed.Health.Verdict != model.Skipped)
 }
 
 // neededScouts returns the clusters that have to go ahead of the wave under way, besides those that have.
@@ -145,7 +152,7 @@ const leftOutAdvice = "no cluster that is to get the same value could try it; on
 func (m *machine) awaitsScout(scouts, all tally) bool {
 	wave, isScout := m.waves[m.state.Wave-1], m.state.Scouts.Contains()
 	isIdle := func(id remote.ID) bool {
-		return isScout(id) && m.Observed[id].Held == m.state.Version && m.skipped[id]
+		return isScout(id) && m.mayHaveVersion(id) && m.skipped[id]
 	}
 	if slices.ContainsFunc(wave, isIdle) {
 		return true
