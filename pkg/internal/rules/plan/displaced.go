@@ -109,14 +109,26 @@ func (p *planner) noteDisplaced(target model.Key, src *source.Source) {
 // awaitedSuccessor returns a source with a rollout that is to put a copy of the other kind in the place of one that has been given up, and has not yet.
 func (p *planner) awaitedSuccessor(key model.Key) *source.Source {
 	target := ofOtherKind(key)
-	for _, src := range slices.Concat(p.World.Reaching(p.Cluster.ID), p.World.Suspended(p.Cluster.ID)) {
-		if src.Spec.CopyName == target.Name && src.Spec.Rollout.Waves != nil && p.isGivenUpTo(key, src) &&
-			p.namespaceIntent(src, p.Cluster.ID, key.Namespace) == routing.Wanted && !p.standsIn(target, src) {
+	for _, src := range p.withRollouts()[target.Name] {
+		if p.isGivenUpTo(key, src) && p.namespaceIntent(src, p.Cluster.ID, key.Namespace) == routing.Wanted && !p.standsIn(target, src) {
 			p.plan.DependsOn.Add(p.World, src.Name, p.Cluster.ID)
 			return src
 		}
 	}
 	return nil
+}
+
+// withRollouts returns the cluster's sources that have a rollout, paused ones included, by the name of their copies.
+func (p *planner) withRollouts() map[string][]*source.Source {
+	if p.staged == nil {
+		p.staged = map[string][]*source.Source{}
+		for _, src := range slices.Concat(p.World.Reaching(p.Cluster.ID), p.World.Suspended(p.Cluster.ID)) {
+			if src.Spec.Rollout.Waves != nil {
+				p.staged[src.Spec.CopyName] = append(p.staged[src.Spec.CopyName], src)
+			}
+		}
+	}
+	return p.staged
 }
 
 // standsIn reports whether a source has its copy at a target, so that those which it displaces can go.

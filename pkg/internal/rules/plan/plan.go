@@ -113,6 +113,8 @@ type planner struct {
 	bySource map[model.Key][]model.Key
 	// renamed has the answers of formerCopies.
 	renamed map[*source.Source]map[string][]model.Key
+	// staged is the answer of withRollouts, once that has been asked.
+	staged map[string][]*source.Source
 	// unknown has the answers of holdsUnknown.
 	unknown map[*source.Source]bool
 	// reach is the last Reach that mayUse has worked out. mayUse is asked about one source many times in a row.
