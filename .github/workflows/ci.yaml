@@ -20,7 +20,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [lint, verify, test, test-config, e2e-extended, e2e-upgrade, e2e-neighbours, tutorial, e2e-node, e2e-dockerfile, dist]
+        target: [lint, verify, test, test-config, e2e-extended, e2e-confined, e2e-upgrade, e2e-neighbours, tutorial, e2e-node, e2e-dockerfile, dist]
     steps:
       - uses: actions/checkout@v4
         with:
