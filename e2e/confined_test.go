@@ -195,7 +195,6 @@ var _ = Describe("A controller with --watch-namespaces", func() {
 		src, flag := source("git", keys{"cluster-selector": "*", "rollout": "1", "rollout-soak": "0s"}), confine(home, team)
 		controller := start(flag, "--single-tenant")
 		delivered("git")
-		awaitLedger()
 		remove(hub, &rbacv1.RoleBinding{ObjectMeta: in(team, "secret-courier-watch")})
 		Eventually(func() (string, error) {
 			return hub.Kubectl(ctx, nil, "get", "clusterdeliveries", "-n", rig.ControllerNamespace, "-o", "yaml")

@@ -42,7 +42,8 @@ func (p *pipeline) hidingClusters(ctx context.Context) ([]string, error) {
 
 // awaitForgotten returns errScopeChanged once somebody has forgotten every cluster of a forbidden namespace, so that rollouts stop waiting for those.
 func (p *pipeline) awaitForgotten(ctx context.Context) error {
-	for len(p.scope.HidingClusters) > 0 && kube.Sleep(ctx, scopeInterval) {
+	// A dry run stores no ledger, so its next pipeline would find the same clusters again.
+	for !p.options.Fleet.DryRun && len(p.scope.HidingClusters) > 0 && kube.Sleep(ctx, scopeInterval) {
 		if hiding, err := p.hidingClusters(ctx); err == nil && len(hiding) < len(p.scope.HidingClusters) {
 			return errScopeChanged
 		}
