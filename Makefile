@@ -120,7 +120,7 @@ e2e-kind: ## Run the portable specs on kind clusters
 	@$(MAKE) --no-print-directory build .tools/bin/ginkgo
 	COURIER_FLEET=kind COURIER_BINARY=$(CURDIR)/bin/secret-courier $(GINKGO) --label-filter=portable ./e2e
 
-bench: build .tools/bin/capi-manager ## Measure speed and memory; BENCH=real, memory, scale, cpu, throttled, faults, large, neighbours, records, inputs, rollout, tokens, readers, shards, namespaces, hub, wide or limit picks a part
+bench: build .tools/bin/capi-manager ## Measure speed and memory; BENCH=real, memory, scale, cpu, throttled, faults, large, bundle, neighbours, records, inputs, rollout, tokens, readers, shards, namespaces, hub, wide or limit picks a part
 	@hack/need.sh servers >/dev/null
 	@go build -o .tools/bin/bench ./e2e/bench
 	@COURIER_BINARY=bin/secret-courier hack/isolated.sh .tools/bin/bench $(BENCH)

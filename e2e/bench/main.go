@@ -39,7 +39,7 @@ func must[T any](value T, err error) T {
 }
 
 var parts = map[string]func(*bench){
-	"real": (*bench).real, "memory": (*bench).memory, "scale": (*bench).scale, "large": (*bench).large,
+	"real": (*bench).real, "memory": (*bench).memory, "scale": (*bench).scale, "large": (*bench).large, "bundle": (*bench).bundle,
 	"neighbours": (*bench).neighbours, "records": (*bench).records, "inputs": (*bench).inputs, "rollout": (*bench).rollout, "tokens": (*bench).tokensInWaves,
 	"namespaces": (*bench).namespaces, "hub": (*bench).largeHub, "wide": (*bench).wide, "limit": (*bench).limit, "readers": (*bench).readers,
 	"faults": (*bench).faults, "cpu": (*bench).cpu, "throttled": (*bench).throttled, "shards": (*bench).shards,
@@ -48,7 +48,7 @@ var parts = map[string]func(*bench){
 func main() {
 	names := os.Args[1:]
 	if len(names) == 0 {
-		names = []string{"real", "memory", "scale", "cpu", "throttled", "faults", "large", "neighbours", "records", "inputs", "rollout", "tokens", "readers", "shards", "namespaces", "hub", "wide"}
+		names = []string{"real", "memory", "scale", "cpu", "throttled", "faults", "large", "bundle", "neighbours", "records", "inputs", "rollout", "tokens", "readers", "shards", "namespaces", "hub", "wide"}
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)

@@ -69,6 +69,7 @@ func (s *samples) describeReads() string {
 type manyNamespaces struct {
 	*bench
 	edge         *rig.Cluster
+	controller   *rig.Process
 	names        []string
 	plain, other *kube.Client
 	// copies counts the Secrets that arrive. wired counts the changes of ServiceAccounts.
@@ -106,7 +107,7 @@ func (b *bench) newManyNamespaces(size int) *manyNamespaces {
 		}
 	}()
 	b.register("fleet", []string{m.edge.Server.Address}, true)
-	b.startCourier()
+	m.controller = b.startCourier()
 	b.deliver(&m.small, b.courier("fleet"), []string{"small"}, 1, true)
 	return m
 }

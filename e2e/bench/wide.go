@@ -148,4 +148,8 @@ func (b *bench) acrossNamespaces(size int, times *timings) {
 	} {
 		t.command(line)
 	}
+	again := " again -n NS --from-kubeconfig " + m.edge.KubeconfigFile
+	t.add("register", t.run("register"+again+" --token-lifetime=1h --server "+m.edge.Config.Host))
+	t.change("a delivery to that cluster", "late", t.write("late", newValue(), true, "clusters=again", into))
+	t.add("unregister --yes", t.run("unregister"+again+" --yes --timeout "+patience.String()))
 }
