@@ -91,7 +91,7 @@ func drawObject(t *rapid.T, object string) string {
 		return secretText(namespace, name, "", api.AnnotationCreateNamespace+": 'true', "+drawn(t, api.Prefix, map[string][]string{
 			"clusters": {"a", "a, b", "fleet/a", "fleet/b, c", "typo", "b, typo", "", ""}, "cluster-selector": {"env=prod", "", "", "env in (dev,prdo)", "*", "env!=prod"},
 			"cluster-namespaces": {"", "fleet", "*"}, "exclude-clusters": {"", "", "", "b"}, "on-delete": {"", "", "keep"}, "paused": {"", "", "", "", "", "true"},
-			"namespaces": {"shop", "shop, web"}, "rollout": {"", "", "", "env=dev; *"},
+			"namespaces": {"shop", "shop, web"}, "rollout": {"", "", "", "env=dev; *"}, "kind": {"", "", "ConfigMap"}, "keys": {"token"},
 		}), "token: secret-value")
 	}
 	labels := drawn(t, "", map[string][]string{"env": {"prod", "dev", ""}})

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	api "github.com/secret-courier/secret-courier/pkg/apis/v1alpha1"
+	"github.com/secret-courier/secret-courier/pkg/internal/command/holdings"
 	"github.com/secret-courier/secret-courier/pkg/internal/command/lookup"
 	"github.com/secret-courier/secret-courier/pkg/internal/command/manifest"
 	"github.com/secret-courier/secret-courier/pkg/internal/command/words"
@@ -53,8 +54,16 @@ func readRecorded(ctx context.Context, h *lookup.Hub, change manifest.Change, na
 	}
 	hub := &recordedHub{controller: controller, namespaces: map[string]*corev1.Namespace{}}
 	census := cmp.Or(controller.Census, &outline.Census{})
+	// The list of all records, which a large hub takes longest over, need not wait for that of the sources.
+	var allRecords holdings.Records
+	var listing errgroup.Group
+	listing.Go(func() (err error) {
+		allRecords, err = h.RecordsIn(ctx, metav1.NamespaceAll)
+		return err
+	})
 	hub.sources, hub.sourceGaps, err = listWherePermitted("secretdeliveries", census.Sources, namespaces,
 		func(namespace string) (map[model.Key]*api.SourceOutline, error) { return h.Outlines(ctx, namespace) })
+	recordsErr := listing.Wait()
 	if err != nil {
 		return nil, err
 	}
@@ -62,6 +71,9 @@ func readRecorded(ctx context.Context, h *lookup.Hub, change manifest.Change, na
 	namespaces = slices.Concat(namespaces, words.NonEmpty(controller.Namespace), clusterNamespaces(change, hub.sources))
 	hub.records, hub.clusterGaps, err = listWherePermitted("clusterdeliveries", census.Clusters, namespaces,
 		func(namespace string) (map[remote.ID]*records.Record, error) {
+			if namespace == metav1.NamespaceAll {
+				return allRecords.ByID, recordsErr
+			}
 			stored, err := h.RecordsIn(ctx, namespace)
 			return stored.ByID, err
 		})
