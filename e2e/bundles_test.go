@@ -264,7 +264,10 @@ var _ = Describe("A bundle", func() {
 		start()
 		awaitBundle()
 		replaceAuthority(root, next.pem)
-		Eventually(bundleOn(east)).Should(trust(old, next))
+		awaitsPromotion("trust", 2)
+		Expect(bundleOn(east)()).To(trust(old, next))
+		// A stamp has whole seconds, so a copy may look older than the hub's memory of the certificates.
+		edit(east, copyOn(east, "trust"), func(s *corev1.Secret) { s.Annotations[api.StampDeliveredAt] = "2020-01-01T00:00:00Z" })
 		run("rollback")
 		Eventually(bundleOn(east)).Should(trust(old))
 		replaceAuthority(root, old.pem)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 	"weak"
@@ -68,15 +69,20 @@ func forgetBundle(sum [sha256.Size]byte) {
 	}
 }
 
-// LostTo returns the latest end among the certificates that writing a template would take out of one key of the copy. It is zero if there are none.
-func (t Trusted) LostTo(template *Template, key string) (last time.Time) {
+// LostTo returns the latest end among the certificates in one key of the copy that none of some templates has. It is zero if there are none. A template may be nil.
+func (t Trusted) LostTo(key string, templates ...*Template) (last time.Time) {
+	var coming []certificate.Bundle
+	for _, template := range templates {
+		if template != nil {
+			coming = append(coming, template.bundle(key))
+		}
+	}
 	for _, held := range t {
 		if held.key != key {
 			continue
 		}
-		coming := template.bundle(key)
 		for _, c := range *held.certificates {
-			if !coming.Has(c) && c.NotAfter().After(last) {
+			if c.NotAfter().After(last) && !slices.ContainsFunc(coming, func(bundle certificate.Bundle) bool { return bundle.Has(c) }) {
 				last = c.NotAfter()
 			}
 		}

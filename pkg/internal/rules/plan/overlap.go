@@ -37,7 +37,8 @@ func (p *planner) forgottenCertificate(key model.Key, src *source.Source, want *
 	// A version has no merge of its own, and the present content may be missing, so the keys are those of the source's annotations.
 	spec := &p.World.Routes[src.Name].Source.Spec
 	for _, rule := range content.MergedKeys(spec.Keys, spec.Merge) {
-		until = model.Latest(until, current.Trusted.LostTo(src.Template, rule.To))
+		// A certificate that a rollback takes out, and that the source still has, is not forgotten.
+		until = model.Latest(until, current.Trusted.LostTo(rule.To, src.Template, src.Present))
 	}
 	// Whatever left before the memory began has ended one overlap later. A memory that has gone back in time with the hub sets no such bound.
 	if bound := memory.Since.Add(src.Spec.Overlap); !isNewer && bound.Before(until) {
