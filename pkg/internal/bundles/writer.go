@@ -103,6 +103,7 @@ func (w *writer) update(ctx context.Context, name model.Key) error {
 	present := *route.Certificates
 	present.Rolling = route.IsRolling()
 	present.Stable, present.RolledBack = route.Rollout.Standing()
+	present.RolledBack = present.RolledBack && route.AllCanReturn(now)
 	next := w.last[name].Follow(&present, now)
 	if end := next.NextEnd(present.Length()); !end.IsZero() {
 		w.queue.AddAfter(name, min(end.Sub(now), longestSleep))

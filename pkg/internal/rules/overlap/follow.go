@@ -79,7 +79,7 @@ func (m *Memory) Follow(present *Present, now time.Time) *Memory {
 	next.awaitRollout(present.Rolling, now)
 	// No cluster still trusts a certificate that was rolled back, and an overlap would send it to them all.
 	// It goes only with an edit that takes some certificate out, since its end makes a new version.
-	givesUp := present.RolledBack && next.has(func(entry Entry) bool { return entry.Left.Equal(now) })
+	givesUp := present.RolledBack && next.hasLostAt(now)
 	next.drop(func(entry Entry) bool {
 		hasFailed := givesUp && entry.CameAfter == present.Stable
 		return !entry.Left.IsZero() && (isEnded || hasFailed || !entry.until(present.Length()).After(now))
@@ -150,10 +150,11 @@ func (m *Memory) put(origin Origin, key string, entry Entry) {
 	}
 }
 
-func (m *Memory) has(matches func(Entry) bool) bool {
-	for _, keys := range m.Origins {
+// hasLostAt reports whether a certificate has left the source or an input at some time. Those of a cluster that leaves do not count.
+func (m *Memory) hasLostAt(now time.Time) bool {
+	for origin, keys := range m.Origins {
 		for _, entries := range keys {
-			if slices.ContainsFunc(entries, matches) {
+			if (origin == Shared || origin.isInput()) && slices.ContainsFunc(entries, func(entry Entry) bool { return entry.Left.Equal(now) }) {
 				return true
 			}
 		}

@@ -174,3 +174,19 @@ func TestOnlyACertificateThatWasRolledBackLeavesWithNoOverlap(t *testing.T) {
 		}
 	}
 }
+
+func TestAClusterThatLeavesEndsNoOverlapOfARolloutThatWasRolledBack(t *testing.T) {
+	own, bad := authority(t, "own", start.AddDate(1, 0, 0)), authority(t, "bad", start.AddDate(1, 0, 0))
+	present := &overlap.Present{Overlap: length, Rolling: true, Stable: "1", Inputs: map[string][]overlap.Origin{"east": nil, "west": {"own"}}}
+	var memory *overlap.Memory
+	for i, shared := range []*certificate.Certificate{authority(t, "old", start.AddDate(1, 0, 0)), bad, authority(t, "worse", start.AddDate(1, 0, 0))} {
+		present.Origins = map[overlap.Origin]map[string]certificate.Bundle{overlap.Shared: {key: {shared}}, "own": {key: {own}}}
+		memory = memory.Follow(present, start.Add(time.Duration(i)*time.Minute))
+	}
+	present.RolledBack = true
+	delete(present.Inputs, "west")
+	delete(present.Origins, "own")
+	if !delivered(memory.Follow(present, start.Add(time.Hour)), present, "east").Has(bad.Identity) {
+		t.Error("the content has changed, so the version that failed would be tried again")
+	}
+}

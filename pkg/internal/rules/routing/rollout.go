@@ -2,6 +2,7 @@ package routing
 
 import (
 	"slices"
+	"time"
 
 	"k8s.io/utils/ptr"
 
@@ -117,6 +118,14 @@ func BehindReason(phase api.RolloutPhase) api.Reason {
 		return api.ReasonRolledBack
 	}
 	return api.ReasonRolloutWaiting
+}
+
+// AllCanReturn reports whether the stable version has content for each cluster, with no certificate that has expired. Otherwise some keep a later one.
+func (r *Route) AllCanReturn(now time.Time) bool {
+	return !slices.ContainsFunc(r.Clusters, func(id remote.ID) bool {
+		stable := r.Content(r.Rollout.Status.StableVersion, id)
+		return stable == nil || stable.BringsExpired(nil, now)
+	})
 }
 
 // IsStaged reports whether the source's present content is the newest of its stored versions.
