@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"crypto/sha256"
 	"encoding/json"
 	"iter"
 	"maps"
@@ -13,10 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// Change is the manifests as a change leaves them, and as they were before it. Before is empty if that is not known.
+// Change is the manifests as a change leaves them, and as they were before it. Without HasBase, Before is empty because that is not known.
 type Change struct {
 	After, Before             []*Manifest
 	CustomAfter, CustomBefore []*Custom
+	HasBase                   bool
 }
 
 // All returns the manifests of both sides.
@@ -54,9 +54,9 @@ func (c Change) Deleted() []*Manifest {
 }
 
 // Unreadable returns the manifests with our keys that are on only one side of the change, and too uncertain to plan with, as when
-// SOPS has encrypted their metadata. Nothing says what the change does to them. It returns none if there are no manifests from before.
+// SOPS has encrypted their metadata. Nothing says what the change does to them. It returns none without a base.
 func (c Change) Unreadable() []*Manifest {
-	if len(c.Before) == 0 {
+	if !c.HasBase {
 		return nil
 	}
 	// One from before that has a name is planned as deleted, or gives way to a manifest that is judged itself.
@@ -65,13 +65,13 @@ func (c Change) Unreadable() []*Manifest {
 	return slices.DeleteFunc(changed, func(m *Manifest) bool { return m.foreign || m.Forecast(nil, false).Obstacle == "" })
 }
 
-// onlyIn returns the manifests that have our keys, and that are not word for word among some others.
+// onlyIn returns the manifests that have our keys, and whose metadata none of some others has.
 func onlyIn(manifests, others []*Manifest) []*Manifest {
-	texts := sets.New([sha256.Size]byte{})
+	texts := sets.New("")
 	for _, m := range others {
-		texts.Insert(m.text)
+		texts.Insert(m.given)
 	}
-	return slices.DeleteFunc(slices.Clone(manifests), func(m *Manifest) bool { return texts.Has(m.text) })
+	return slices.DeleteFunc(slices.Clone(manifests), func(m *Manifest) bool { return texts.Has(m.given) })
 }
 
 // LeavesSecret reports whether the Secret normally stays when the object that makes it is deleted.

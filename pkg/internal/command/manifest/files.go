@@ -24,6 +24,7 @@ func ReadChange(after, before []string, stdin io.Reader) (change Change, err err
 	if change.Before, err = readAll("--base", before, stdin); err != nil {
 		return Change{}, err
 	}
+	change.HasBase = len(before) > 0
 	change.After, change.CustomAfter = splitCustom(change.After)
 	change.Before, change.CustomBefore = splitCustom(change.Before)
 	if len(after) > 0 && !slices.ContainsFunc(change.All(), (*Manifest).concernsUs) {

@@ -6,7 +6,6 @@
 package manifest
 
 import (
-	"crypto/sha256"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -41,8 +40,8 @@ type Manifest struct {
 	misplaced string
 	// foreign is set for an object of an unknown kind that has one of our keys. Its Secret is empty.
 	foreign bool
-	// text identifies the document if that has one of our keys, and is otherwise zero.
-	text [sha256.Size]byte
+	// given is the Secret's metadata as the file has it, if the document has one of our keys.
+	given string
 	// custom is set for a custom resource of an unknown kind.
 	custom *Custom
 }

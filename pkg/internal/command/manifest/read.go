@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -91,7 +90,7 @@ func appendManifests(manifests []*Manifest, document json.RawMessage, number int
 		return manifests, err
 	}
 	if m.Document = number; ourKey.Match(document) {
-		m.text = sha256.Sum256(document)
+		m.given = fmt.Sprintf("%q %q %q", m.Name(), m.Secret.Labels, m.Secret.Annotations)
 	}
 	return append(manifests, m), nil
 }

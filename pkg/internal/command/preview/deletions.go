@@ -20,7 +20,7 @@ import (
 // deletions returns the manifests whose objects a change takes off the hub. It remarks on those of which that is not known.
 func (r *Remarks) deletions(change manifest.Change) (deleted []*manifest.Manifest) {
 	for _, m := range change.Unreadable() {
-		r.undecided(m.Subject(), "it is not the same in -f and --base, and cannot be read, so the change may add or remove copies; decrypt or render the manifests first")
+		r.undecided(m.Subject(), "its metadata is not the same in -f and --base, and cannot be read, so the change may add or remove copies; write our annotations in plain text, or decrypt or render the manifests first")
 	}
 	for _, m := range change.Deleted() {
 		switch {
