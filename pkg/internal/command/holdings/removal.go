@@ -126,7 +126,10 @@ func (r Removal) checkRecordsAreCurrent(name model.Key) error {
 func (r Removal) unrecorded(name model.Key) (clusters []string) {
 	remembered, isInUse, policy := r.Ledger[name], r.Controller.InUse.Contains(), r.Controller.Policy()
 	for _, id := range r.Registered {
-		if r.Records.ByID[id] == nil && remembered != nil && isInUse(id) && remembered.MayHaveAskedFor(name.Namespace, id, policy, func(labels.Selector) bool { return true }) {
+		if r.Records.ByID[id] != nil || remembered == nil || !isInUse(id) {
+			continue
+		}
+		if remembered.Accepted == nil || remembered.MayHaveAskedFor(name.Namespace, id, policy, func(labels.Selector) bool { return true }) {
 			clusters = append(clusters, id.String())
 		}
 	}

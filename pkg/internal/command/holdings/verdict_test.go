@@ -126,6 +126,7 @@ func TestWhetherARemovalIsComplete(t *testing.T) {
 		"some records may not be read":   {func(e *evidence) { e.Records.OnlyIn = []string{"a"} }, "^fail: .*no copy that you can see"},
 		"no cluster has a record":        {func(e *evidence) { e.Records.ByID = nil }, "^wait.*no cluster has a record"},
 		"a cluster lacks its record":     {unrecorded("a/west", true), "^wait.*remain on a/west, for lack of a record"},
+		"its targeting is not known":     {func(e *evidence) { unrecorded("b/west", true)(e); e.Ledger[git].Accepted = nil }, "^wait.*b/west"},
 		"another tenant's does":          {unrecorded("b/west", true), "^done"},
 		"one that is being deleted does": {unrecorded("a/west", false), "^done"},
 		"no cluster is registered":       {func(e *evidence) { e.Records.ByID, e.Controller.HasClusters = nil, false }, "^done"},

@@ -68,7 +68,7 @@ type Info struct {
 	SilentShards []int `json:"silentShards,omitempty"`
 	// HasClusters is set if any cluster is registered. A command then knows that there should be ClusterDelivery objects.
 	HasClusters bool `json:"hasClusters,omitempty"`
-	// InUse has those that may have copies, and are not being deleted. A command must not do without their records. Format 2 lacks it.
+	// InUse has those that may have copies, and are not being destroyed. A command must not do without their records. Format 2 lacks it.
 	InUse routing.Members `json:"clustersInUse,omitempty"`
 
 	// Census tells whether the status objects are complete and up to date. A release that stores no outlines leaves it out.
@@ -108,7 +108,10 @@ func New(world *routing.World, removals map[remote.ID][]model.Removal) *Info {
 	}
 	var inUse []remote.ID
 	for id, cluster := range world.Clusters {
-		if life := cluster.Lifecycle; id != remote.InCluster && !life.IsNew() && (life == nil || !life.Deleting) {
+		// Only Cluster API is known to destroy the machines of a cluster that is deleted.
+		life := cluster.Lifecycle
+		isDestroyed := life != nil && life.Deleting && !life.Paused && !slices.ContainsFunc(cluster.Registrations, func(r remote.Registration) bool { return r.Inventory != "" })
+		if id != remote.InCluster && !life.IsNew() && !isDestroyed {
 			inUse = append(inUse, id)
 		}
 	}
