@@ -84,7 +84,7 @@ func (c *coverage) pick(candidates []remote.ID) (scouts []remote.ID) {
 
 func (m *machine) isDown(id remote.ID) bool { return m.Observed[id].Problem != nil }
 
-// waveCoverage is about the wave under way. It counts the clusters of the earlier waves that have passed, and the scouts that have not been skipped.
+// waveCoverage is about the wave under way. It counts the clusters of the earlier waves that have passed, and the scouts that may have the version.
 func (m *machine) waveCoverage() *coverage {
 	state := &m.state
 	clusters, isScout := m.changedIn(m.waves[state.Wave-1]), state.Scouts.Contains()
