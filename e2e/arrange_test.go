@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"strings"
+	"syscall"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -57,11 +58,21 @@ func supervise[C rig.Controller](controller C) C {
 		GinkgoWriter.Printf("The controller's log ends:\n%s\n", log[max(0, len(log)-6000):])
 		Expect(strings.Contains(log, "DATA RACE") || strings.Contains(log, "panic:")).To(BeFalse(), log)
 		// A spec may have killed it, or ended before it could handle signals.
-		if err != nil {
+		if err != nil && (!wasFrozen[controller] || !strings.Contains(log, "leader election lost")) {
 			Expect(err).To(MatchError(HavePrefix("signal:")))
 		}
 	})
 	return controller
+}
+
+// wasFrozen has the controllers that may end once they are thawed. One does if it was frozen for long, in the middle of a renewal of its Lease.
+var wasFrozen = map[rig.Controller]bool{}
+
+// freeze suspends a controller until it gets SIGCONT, or the spec ends.
+func freeze(controller *rig.Process) {
+	wasFrozen[controller] = true
+	controller.Signal(syscall.SIGSTOP)
+	DeferCleanup(controller.Signal, syscall.SIGCONT)
 }
 
 // startScraped is start for a controller that serves metrics. It also returns a function that scrapes them.
